@@ -1,0 +1,1 @@
+"""Files, live streams and photos, as frames with true times."""

@@ -1,0 +1,139 @@
+"""Turns a video's packets into upright frames with true times, for files and cameras alike."""
+
+import math
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+import av
+import cv2
+import numpy as np
+
+from streamface.errors import SourceError
+from streamface.ingest.frames import Frame, yuv_to_bgr
+
+MAX_FRAME_PIXELS = 8192 * 8192
+_TEXT_CODECS = {"ansi", "bintext", "xbin", "idf"}  # FFmpeg will draw a text file as a video
+_BT709, _FULL_RANGE = 1, 2
+
+
+def video_stream(container: av.container.InputContainer) -> av.VideoStream:
+    streams = [stream for stream in container.streams.video if not stream.disposition & av.stream.Disposition.attached_pic]
+    if not streams:
+        raise SourceError("it holds only sound, and no video" if container.streams.audio else "it holds no video")
+    readable = [stream for stream in streams if stream.codec_context is not None]
+    if not readable:
+        raise SourceError("its video is in a format that FFmpeg cannot decode")
+    stream = max(readable, key=lambda stream: stream.width * stream.height)
+    if stream.codec_context.name in _TEXT_CODECS:
+        raise SourceError("it is not a video or a photo")
+    _check_size(stream.width, stream.height)
+    return stream
+
+
+def _check_size(width: int, height: int) -> None:
+    if width * height > MAX_FRAME_PIXELS:
+        raise SourceError(f"its frames are {width}x{height}, and the limit is {MAX_FRAME_PIXELS // 10**6} megapixels")
+
+
+class Clock:
+    """Seconds from the start, by the timestamps. Where those are missing or go back, time runs on at its last pace."""
+
+    def __init__(self, step_s: float, origin_s: float | None = None) -> None:
+        self.step_s = step_s
+        self.last_s: float | None = None
+        self.restarted = False
+        self._origin_s = origin_s
+
+    def __call__(self, stamp_s: float | None) -> float:
+        expected_s = 0.0 if self.last_s is None else self.last_s + self.step_s
+        if stamp_s is None:
+            self.last_s = expected_s
+            return expected_s
+        if self._origin_s is None:
+            self._origin_s = stamp_s - expected_s
+        time_s = max(stamp_s - self._origin_s, 0.0) if self.last_s is None else stamp_s - self._origin_s
+        if self.last_s is not None:
+            if time_s < self.last_s - 0.5:
+                self._origin_s, time_s, self.restarted = stamp_s - expected_s, expected_s, True
+            elif time_s <= self.last_s:
+                time_s = self.last_s + 1e-3
+            elif time_s - self.last_s < 1:
+                self.step_s = time_s - self.last_s
+        self.last_s = time_s
+        return time_s
+
+
+class Decoder:
+    """Decodes one stream. After damage, frames are smeared until the next keyframe: those are counted and left out."""
+
+    def __init__(self, stream: av.VideoStream, *, origin_s: float | None = None, start_time: datetime | None = None) -> None:
+        self._context = stream.codec_context
+        self._time_base = float(stream.time_base or 0)
+        self._aspect = float(stream.sample_aspect_ratio or 1)
+        # AVI and raw streams have no presentation times, and FFmpeg's guesses at them can come out of order.
+        self._is_counted = bool(stream.container.format.flags & av.format.Flags.no_timestamps.value)
+        self._in_decoding_order = stream.container.format.name in ("avi", "asf")
+        rate = self._context.framerate if self._is_counted else stream.average_rate
+        self.clock = Clock(1 / float(rate or stream.guessed_rate or 25), origin_s)
+        self._start_time = start_time
+        self._reformatter = av.video.reformatter.VideoReformatter()
+        self._smeared_since_s: float | None = None
+        self.index = self.frames = self.damaged_frames = 0
+
+    def decode(self, packet: av.Packet | None) -> Iterator[Frame]:
+        """The frames that a packet completes; None, at the end, gives those still held back."""
+        if packet is not None and not packet.size:
+            return
+        try:
+            pictures = self._context.decode(packet)
+        except av.FFmpegError:
+            pictures = []
+            self.damaged_frames += 1
+            self._smeared_since_s = self.clock.last_s or 0.0
+        for picture in pictures:
+            _check_size(picture.width, picture.height)
+            stamp = None if self._is_counted else picture.dts if self._in_decoding_order else picture.pts
+            time_s = self.clock(None if stamp is None else stamp * self._time_base)
+            self.index += 1
+            if picture.is_corrupt:
+                self._smeared_since_s = time_s
+            elif picture.key_frame or (self._smeared_since_s is not None and time_s > self._smeared_since_s + 30):
+                self._smeared_since_s = None  # a stream that heals gradually has no keyframes to wait for
+            if self._smeared_since_s is None:
+                self.frames += 1
+                yield self._frame(picture, time_s)
+            else:
+                self.damaged_frames += 1
+
+    def _frame(self, picture: av.VideoFrame, time_s: float) -> Frame:
+        turns, is_interlaced = round(picture.rotation / 90) % 4, picture.interlaced_frame
+        is_rgb = picture.format.is_rgb or picture.format.has_palette
+        width, height = round(picture.width * max(self._aspect, 1)), round(picture.height / min(self._aspect, 1))
+        if picture.format.name not in ("yuv420p", "yuvj420p") or width != picture.width:
+            picture = self._reformatter.reformat(picture, width, format="bgr24" if is_rgb else "yuv420p", interpolation="BICUBIC")
+        if is_rgb:
+            flat = Frame.from_bgr(picture.to_ndarray())
+            planes, to_bgr = [flat.luma, *flat.chroma], flat.to_bgr
+        else:
+            planes = [np.frombuffer(p, np.uint8).reshape(p.height, p.line_size)[:, : p.width] for p in picture.planes]  # type: ignore[call-overload]
+            is_full = picture.color_range == _FULL_RANGE or picture.format.name == "yuvj420p"
+            to_bgr = yuv_to_bgr(bt709=picture.colorspace == _BT709, full_range=is_full)
+        if is_interlaced:
+            planes = [_one_field(plane) for plane in planes]
+        if height != picture.height:
+            planes = [_stretched(plane, height / picture.height) for plane in planes]
+        if turns:
+            planes = [np.ascontiguousarray(np.rot90(plane, turns)) for plane in planes]
+        wall_time = self._start_time + timedelta(seconds=time_s) if self._start_time else None
+        return Frame(self.index - 1, time_s, planes[0], (planes[1], planes[2]), to_bgr, wall_time)
+
+
+def _one_field(plane: np.ndarray) -> np.ndarray:
+    """The plane with its odd rows, which show another moment, replaced by the mean of their neighbours."""
+    whole = plane.copy()
+    whole[1:-1:2] = cv2.addWeighted(plane[:-2:2], 0.5, plane[2::2], 0.5, 0)
+    return whole
+
+
+def _stretched(plane: np.ndarray, factor: float) -> np.ndarray:
+    return cv2.resize(plane, (plane.shape[1], math.ceil(len(plane) * factor)), interpolation=cv2.INTER_CUBIC)

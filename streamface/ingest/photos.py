@@ -1,0 +1,61 @@
+"""Reads a photo as people really save them: any common format, depth, colour space and orientation."""
+
+import io
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pi_heif
+from PIL import Image, ImageOps
+
+from streamface.errors import SourceError
+
+MAX_PHOTO_PIXELS = 250_000_000
+SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".heic", ".heif", ".avif", ".bmp", ".tif", ".tiff", ".pgm", ".ppm"}
+_FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "HEIF", "BMP", "TIFF", "PPM", "GIF"]
+
+pi_heif.register_heif_opener()
+Image.MAX_IMAGE_PIXELS = MAX_PHOTO_PIXELS
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # we refuse such a photo ourselves
+
+
+def photo_format(path: Path) -> str | None:
+    """The format that the file's first bytes declare, if it is a photo's."""
+    try:
+        with Image.open(path, formats=_FORMATS) as image:
+            return image.format
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return None
+
+
+def is_photo(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES or photo_format(path) is not None
+
+
+def read_photo(file: Path | io.BytesIO, *, max_side: int | None = None) -> np.ndarray:
+    """The upright BGR picture, shrunk if need be to `max_side`."""
+    too_large = SourceError(f"it is larger than the limit of {MAX_PHOTO_PIXELS // 10**6} megapixels")
+    try:
+        with Image.open(file, formats=_FORMATS) as opened:
+            if opened.width * opened.height > MAX_PHOTO_PIXELS:
+                raise too_large
+            if max_side:
+                opened.draft(None, (max_side // 2, max_side // 2))
+            image = _as_rgb(ImageOps.exif_transpose(opened))
+    except Image.DecompressionBombError:
+        raise too_large from None
+    except Image.UnidentifiedImageError:
+        raise SourceError("it is not a picture, or is broken") from None
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        raise SourceError(getattr(error, "strerror", None) or f"it is broken: {error}") from None
+    if max_side:
+        image.thumbnail((max_side, max_side))
+    return np.ascontiguousarray(np.asarray(image)[..., ::-1])
+
+
+def _as_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "gray"), image.convert("RGBA"))
+    return image.convert("RGB")

@@ -1,0 +1,182 @@
+"""Reads a recording or a still, in whole or in part."""
+
+import itertools
+import math
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+
+import av
+
+from streamface.errors import SourceError
+from streamface.events import SourceEvent
+from streamface.ingest import photos
+from streamface.ingest.decoding import Decoder, video_stream
+from streamface.ingest.frames import Frame
+from streamface.threads import cores
+
+_SURE_TO_SEEK = ("mov", "matroska", "flv")
+"""Containers with an index and steady times. Others may restart their clock, so only reading tells the true time."""
+
+
+@dataclass(frozen=True)
+class Recording:
+    """A file, and the stretch of it to read."""
+
+    name: str
+    path: Path
+    from_s: float = 0.0
+    to_s: float = math.inf
+    start_time: datetime | None = None
+
+    @property
+    def is_still(self) -> bool:
+        # A bare Motion JPEG stream begins as a JPEG photo does, and an animated GIF is a video.
+        return self.path.suffix.lower() in photos.SUFFIXES or photos.photo_format(self.path) not in (None, "JPEG", "GIF")
+
+    def read(self, stop: threading.Event) -> Iterator[Frame | SourceEvent]:
+        """An `opened` event, the frames and an `ended` event; or `failed`, with the cause."""
+        try:
+            self._check()
+            yield from self._still() if self.is_still else self._video(stop)
+        except SourceError as error:
+            yield SourceEvent(source=self.name, state="failed", message=str(error))
+
+    def _check(self) -> None:
+        try:
+            if self.path.is_file() and not self.path.stat().st_size:
+                raise SourceError("it is empty")
+            self.path.open("rb").close()
+        except OSError as error:
+            raise SourceError("there is no such file" if isinstance(error, FileNotFoundError) else error.strerror) from None
+
+    def _still(self) -> Iterator[Frame | SourceEvent]:
+        image = photos.read_photo(self.path)
+        yield SourceEvent(source=self.name, state="opened", duration_s=0.0)
+        yield Frame.from_bgr(image, wall_time=self.start_time)
+        yield SourceEvent(source=self.name, state="ended", duration_s=0.0, frames=1)
+
+    @contextmanager
+    def _open(self) -> Iterator[tuple[av.container.InputContainer, av.VideoStream]]:
+        try:
+            # A playlist that poses as a recording must not make us fetch anything.
+            container = av.open(f"file:{self.path}", options={"protocol_whitelist": "file"}, metadata_errors="replace")
+        except av.FFmpegError:
+            with self.path.open("rb") as file:
+                if file.read(8)[4:] == b"ftyp":
+                    raise SourceError("it is an MP4 without its index (the moov atom): its recording or copying was cut short") from None
+            raise SourceError("it is not a video or a photo") from None
+        with container:
+            yield container, video_stream(container)
+
+    def _video(self, stop: threading.Event) -> Iterator[Frame | SourceEvent]:
+        with self._open() as (container, stream):
+            duration_s, start_time = _duration_s(container, stream), self.start_time or _creation_time(container)
+            stream.thread_type, stream.thread_count = "AUTO", min(cores(), 8)
+            seeks = self.from_s > 0 and _seek(container, stream, self.from_s)
+            decoder = Decoder(stream, origin_s=_origin_s(stream) if seeks else None, start_time=start_time)
+            yield SourceEvent(source=self.name, state="opened", duration_s=duration_s, time=start_time and start_time.isoformat())
+            frames, whole, skipped = 0, True, None
+            for frame in itertools.chain.from_iterable(map(decoder.decode, _packets(container, stream))):
+                if skipped is None:
+                    skipped = round(frame.time_s * float(stream.average_rate or 0)) if seeks else 0
+                if frame.time_s >= self.to_s or stop.is_set():
+                    whole = False
+                    break
+                if frame.time_s >= self.from_s:
+                    frames += 1
+                    yield replace(frame, index=frame.index + skipped) if skipped else frame
+            reached_s = (decoder.clock.last_s or 0) + decoder.clock.step_s
+        if not frames and whole:
+            raise SourceError(f"it ends at {reached_s:.1f} s, before --from" if decoder.frames else "no frame of it can be decoded")
+        losses = [f"{decoder.damaged_frames} damaged frames were skipped"] if decoder.damaged_frames else []
+        if whole and duration_s and reached_s < duration_s - max(0.5, 2 * decoder.clock.step_s):
+            losses.append(f"it is cut short: {reached_s:.1f} s of {duration_s:.1f} s could be read")
+        yield SourceEvent(source=self.name, state="ended", message="; ".join(losses) or None, duration_s=duration_s,
+                          frames=frames, damaged_frames=decoder.damaged_frames)
+
+    def parts(self, length_s: float) -> list["Recording"]:
+        """This stretch, cut at the keyframes nearest before every `length_s` seconds. Whole, if it cannot be cut."""
+        cuts = {self.from_s}
+        try:
+            self._check()
+            with self._open() as (container, stream):
+                end_s = min(_duration_s(container, stream) or 0, self.to_s)
+                count = round((end_s - self.from_s) / length_s) if container.format.name.startswith(_SURE_TO_SEEK) else 0
+                for part in range(1, count):
+                    _seek(container, stream, self.from_s + (end_s - self.from_s) * part / count)
+                    key = next(_packets(container, stream))
+                    if key is not None and key.pts is not None:
+                        cuts.add(max(self.from_s, float(key.pts * key.time_base) - _origin_s(stream) - 1e-6))
+        except SourceError:
+            return [self]  # reading it will report why
+        return [replace(self, from_s=start, to_s=end) for start, end in itertools.pairwise([*sorted(cuts), self.to_s])]
+
+
+def _packets(container: av.container.InputContainer, stream: av.VideoStream) -> Iterator[av.Packet | None]:
+    for _ in range(1000):  # each try goes on from the damage that ended the last
+        try:
+            yield from (packet for packet in container.demux(stream) if packet.size)
+            break
+        except (av.FFmpegError, IndexError):  # PyAV raises IndexError for a stream that damage made up
+            continue
+    yield None
+
+
+def _origin_s(stream: av.VideoStream) -> float:
+    return float((stream.start_time or 0) * (stream.time_base or 0))
+
+
+def _seek(container: av.container.InputContainer, stream: av.VideoStream, time_s: float) -> bool:
+    """Goes to the last keyframe before a time, where the container's times can be trusted."""
+    if stream.time_base is None or stream.start_time is None:
+        return False
+    has_index = container.format.name.startswith((*_SURE_TO_SEEK, "avi", "asf"))
+    if not has_index and not _runs_steadily(container, stream, time_s):
+        return False
+    lead_s = -1e-4 if has_index else 20  # with no index, a seek lands between keyframes
+    try:
+        container.seek(int((_origin_s(stream) + max(time_s - lead_s, 0)) / stream.time_base), stream=stream)
+    except av.FFmpegError:
+        return False
+    return True
+
+
+def _runs_steadily(container: av.container.InputContainer, stream: av.VideoStream, until_s: float) -> bool:
+    """Whether the timestamps reach a time without restarting. Reading packets costs little beside decoding them."""
+    if until_s < 20:
+        return False
+    with av.open(container.name, metadata_errors="replace") as again:
+        last_s = 0.0
+        for packet in _packets(again, again.streams[stream.index]):  # type: ignore[arg-type]
+            if packet is not None and packet.dts is not None:
+                time_s = float(packet.dts * packet.time_base) - _origin_s(stream)
+                if time_s < last_s - 0.5 or time_s >= until_s:
+                    return time_s >= until_s and (container.duration or 0) / av.time_base >= until_s
+                last_s = time_s
+    return False
+
+
+def _duration_s(container: av.container.InputContainer, stream: av.VideoStream) -> float | None:
+    """The video's declared length. A container's own may be that of a longer sound track."""
+    if container.format.name == "avi" and stream.frames and stream.time_base:
+        return float(stream.frames * stream.time_base)
+    if stream.duration and stream.time_base:
+        return float(stream.duration * stream.time_base)
+    if declared := stream.metadata.get("DURATION"):
+        return sum(float(part) * 60**place for place, part in enumerate(declared.split(":")[::-1])) - _origin_s(stream)
+    return container.duration / av.time_base - _origin_s(stream) if container.duration else None
+
+
+def _creation_time(container: av.container.InputContainer) -> datetime | None:
+    text = container.metadata.get("com.apple.quicktime.creationdate") or container.metadata.get("creation_time", "")
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        return None
+    if moment.year <= 1970:  # a recorder whose clock was never set
+        return None
+    return moment if moment.tzinfo else moment.astimezone()

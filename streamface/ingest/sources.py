@@ -1,0 +1,98 @@
+"""Works out what each thing that the user named is: a camera, a file or a folder of files."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from streamface import passwords
+from streamface.errors import UsageError
+from streamface.ingest.live import LiveStream
+from streamface.ingest.recordings import Recording
+from streamface.settings import Camera, Settings
+
+SCHEMES = ("rtsp", "rtsps", "http", "https")
+_CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin", "system volume information"}
+_SIDECARS = {".json", ".jsonl", ".toml", ".xml", ".log", ".ini", ".db", ".idx", ".pdf", ".md", ".txt", ".srt", ".xmp", ".csv", ".html", ".py"}
+
+
+@dataclass(frozen=True)
+class Source:
+    feed: Recording | LiveStream
+    camera: Camera
+
+    @property
+    def name(self) -> str:
+        return self.feed.name
+
+
+def readable(name: str) -> str:
+    """A file's name as text: composed Unicode, with a stand-in for any byte that is no character."""
+    return unicodedata.normalize("NFC", name.encode(errors="surrogateescape").decode(errors="replace"))
+
+
+def is_clutter(path: Path) -> bool:
+    """Whether this is something that a system leaves in folders by itself."""
+    return path.name.startswith(".") or path.name.lower() in _CLUTTER
+
+
+def files_in(folder: Path, skip: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """The files in a folder and below it, by name, without clutter and without going round a link twice."""
+    try:
+        entries = sorted(folder.iterdir())
+    except OSError as error:
+        raise UsageError(f"cannot read the folder {folder}: {error.strerror}") from None
+    for path in entries:
+        if is_clutter(path):
+            continue
+        if not path.is_dir():
+            yield path
+        elif path.resolve() not in skip:
+            yield from files_in(path, skip | {folder.resolve()})
+
+
+def find_sources(cameras: list[Camera], settings: Settings) -> list[Source]:
+    if not cameras:
+        raise UsageError("name a recording, a folder or a camera to watch, here or under [[cameras]] in --pipeline")
+    found: dict[str, Source] = {}
+    files: set[Path] = set()
+    for camera in cameras:
+        for feed in _feeds(camera, settings):
+            if isinstance(feed, Recording) and feed.path in files:
+                continue
+            if feed.name in found:
+                raise UsageError(f"two sources are called {feed.name}: give each a name under [[cameras]]")
+            files |= {feed.path} if isinstance(feed, Recording) else set()
+            found[feed.name] = Source(feed, camera)
+    sources = list(found.values())
+    if settings.start_time and (len(sources) > 1 or not files):
+        raise UsageError("--start-time is for one file only")
+    if (settings.from_s or settings.to_s) and len(files) < len(sources):
+        raise UsageError("--from and --to are for recordings, not live cameras")
+    return sources
+
+
+def _feeds(camera: Camera, settings: Settings) -> list[Recording] | list[LiveStream]:
+    url, ca_file = camera.url, camera.ca_file or settings.ca_file
+    if re.fullmatch(r"webcam(:.+)?|/dev/(video\d+|v4l/.+)", url):
+        device = url.removeprefix("webcam").removeprefix(":") or "0"
+        return [LiveStream(camera.name or url, f"webcam:{device}", settings.timeout)]
+    if scheme := re.match(r"\s*(\w+)://", url):
+        if scheme[1].lower() not in SCHEMES:
+            raise UsageError(f"cannot watch a {scheme[1]}:// URL: use {', '.join(SCHEMES)}, or a file's path")
+        if ca_file and not ca_file.is_file():
+            raise UsageError(f"there is no certificate file {ca_file}")
+        url = passwords.encoded(url)
+        return [LiveStream(camera.name or passwords.hide(url), url, settings.timeout, ca_file, camera.transport)]
+    path = Path(url)
+    if path.is_dir():
+        ours = frozenset(folder.resolve() for folder in (settings.watchlist, settings.store) if folder)
+        named = {str(Path(camera.name or path) / file.relative_to(path)): file for file in files_in(path, ours) if file.suffix.lower() not in _SIDECARS}
+        if not named:
+            raise UsageError(f"the folder {path} holds no recordings or photos")
+    else:
+        named = {camera.name or (url if path.exists() else passwords.hide(url)): path}
+    stretch = settings.from_s or 0.0, settings.to_s or math.inf
+    return [Recording(readable(name), file.resolve(), *stretch, settings.start_time) for name, file in named.items()]

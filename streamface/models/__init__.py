@@ -1,0 +1,1 @@
+"""The shipped weights; finding, checking and running models."""

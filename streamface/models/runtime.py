@@ -1,0 +1,25 @@
+"""Opens ONNX networks, in one way for the whole product."""
+
+from pathlib import Path
+
+import onnxruntime
+
+from streamface.errors import UsageError
+
+
+def open_network(model: Path | bytes, *, device: str = "cpu", threads: int = 1) -> onnxruntime.InferenceSession:
+    """A session that several threads may run at once. `device` is `auto`, `cpu` or `cuda`."""
+    has_cuda = "CUDAExecutionProvider" in onnxruntime.get_available_providers()
+    if device == "cuda" and not has_cuda:
+        raise UsageError("--device cuda needs ONNX Runtime's CUDA provider: install onnxruntime-gpu, or use --device cpu")
+    providers = ["CUDAExecutionProvider"] if has_cuda and device != "cpu" else []
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    options.enable_mem_pattern = False  # a plan is kept for every input shape, and the detector sees thousands
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    try:
+        return onnxruntime.InferenceSession(model, options, providers=[*providers, "CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        name = model if isinstance(model, Path) else "the model"
+        raise UsageError(f"{name} cannot be loaded as an ONNX network: {str(error).splitlines()[0]}") from error

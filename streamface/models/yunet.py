@@ -1,0 +1,98 @@
+"""YuNet (Wu, Peng and Yu, 2023) on one picture, from its ONNX file or from its authors' package."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Lock
+from typing import Protocol, Self
+
+import cv2
+import numpy as np
+
+from streamface.models.runtime import open_network
+
+STRIDES = (8, 16, 32)
+
+
+@dataclass(frozen=True)
+class Faces:
+    """Parallel arrays: (n, 4) boxes, (n, 5, 2) landmarks and (n,) scores in 0..1."""
+
+    boxes_xywh: np.ndarray
+    landmarks_xy: np.ndarray
+    scores: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, chosen: np.ndarray) -> "Faces":
+        return Faces(self.boxes_xywh[chosen], self.landmarks_xy[chosen], self.scores[chosen])
+
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        return cls(
+            np.concatenate([np.zeros((0, 4)), *(part.boxes_xywh for part in parts)]),
+            np.concatenate([np.zeros((0, 5, 2)), *(part.landmarks_xy for part in parts)]),
+            np.concatenate([np.zeros(0), *(part.scores for part in parts)]),
+        )
+
+    def placed(self, zoom: float, corner_xy: tuple[float, float]) -> "Faces":
+        """These faces in the picture from which the searched one was cut at a corner, then enlarged."""
+        boxes = self.boxes_xywh / zoom + (*corner_xy, 0, 0)
+        return Faces(boxes, (self.landmarks_xy + 0.5) / zoom - 0.5 + corner_xy, self.scores)
+
+
+class Detector(Protocol):
+    def __call__(self, image: np.ndarray, min_score: float) -> Faces:
+        """The faces in a BGR picture, at its own size. YuNet sees faces from about 10 to 300 px wide."""
+
+
+class OnnxYuNet:
+    """The makers' ONNX file, freed from the 640x640 input that it declares."""
+
+    def __init__(self, path: Path, *, device: str = "cpu") -> None:
+        import onnx
+
+        model = onnx.load(path)
+        for axis, name in ((2, "rows"), (3, "columns")):
+            model.graph.input[0].type.tensor_type.shape.dim[axis].dim_param = name
+        for output in model.graph.output:
+            output.type.tensor_type.ClearField("shape")
+        del model.graph.value_info[:]
+        self._session = open_network(model.SerializeToString(), device=device)
+        self._outputs = [f"{head}_{stride}" for stride in STRIDES for head in ("cls", "obj", "bbox", "kps")]
+
+    def __call__(self, image: np.ndarray, min_score: float) -> Faces:
+        rows, columns = image.shape[:2]
+        blob = np.zeros((1, 3, rows + -rows % 32, columns + -columns % 32), np.float32)
+        blob[0, :, :rows, :columns] = cv2.split(image)
+        outputs = self._session.run(self._outputs, {"input": blob})
+        parts = []
+        for level, stride in enumerate(STRIDES):
+            kind, presence, box, landmarks = (output[0] for output in outputs[4 * level : 4 * level + 4])
+            squared = kind[:, 0] * presence[:, 0]
+            if len(cells := np.flatnonzero(squared >= min_score**2)):
+                cell_xy = np.stack(np.divmod(cells, blob.shape[3] // stride)[::-1], axis=1)
+                size = np.exp(box[cells, 2:]) * stride
+                boxes = np.hstack([(cell_xy + box[cells, :2]) * stride - size / 2, size])
+                points = (landmarks[cells].reshape(-1, 5, 2) + cell_xy[:, None]) * stride
+                parts.append(Faces(boxes, points, np.sqrt(squared[cells])))
+        faces = Faces.join(parts)
+        return faces[np.array(cv2.dnn.NMSBoxes(faces.boxes_xywh.tolist(), faces.scores.tolist(), 0, 0.3), int)]
+
+
+class PackagedYuNet:
+    """The same network as compiled into `yuface`: slower, with whole-pixel landmarks, but with no download."""
+
+    _lock = Lock()  # the library's weights are set up on first use, without a lock of its own
+
+    def __call__(self, image: np.ndarray, min_score: float) -> Faces:
+        import yuface
+
+        rows, columns = image.shape[:2]
+        # This also makes the array contiguous; yuface finds nothing in one that is not.
+        padded = cv2.copyMakeBorder(image, 0, -rows % 32, 0, -columns % 32, cv2.BORDER_CONSTANT)
+        with self._lock:
+            scores, boxes, landmarks = yuface.detect(padded, conf=min_score)
+        # Coordinates are cut down to whole pixels, which loses half a pixel on average.
+        boxes, landmarks = (values.astype(np.int16) + 0.5 for values in (boxes, landmarks))
+        return Faces(boxes, landmarks.reshape(-1, 5, 2), scores / 100)

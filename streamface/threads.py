@@ -1,0 +1,59 @@
+"""Runs stages side by side. Decoding, OpenCV and the networks all let go of Python's lock."""
+
+import os
+import queue
+import threading
+from collections.abc import Generator, Iterable
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+_END = object()
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def merged(streams: list[Iterable[T]], depth: int, stop: threading.Event | None = None) -> Generator[T, None, None]:
+    """The items of all streams as they come, each stream made by a thread that runs at most `depth` items ahead.
+
+    A stream's error is raised here. If the reader leaves early, `stop` is set, for streams that may be waiting.
+    """
+    items: queue.Queue[tuple[Any, BaseException | None]] = queue.Queue(depth)
+    left = threading.Event()
+
+    def pump(stream: Iterable[T]) -> None:
+        failure, source = None, iter(stream)
+        try:
+            for item in source:
+                items.put((item, None))
+                if left.is_set():
+                    break
+            if isinstance(source, Generator):
+                source.close()
+        except BaseException as error:
+            failure = error
+        items.put((_END, failure))
+
+    for stream in streams:
+        threading.Thread(target=pump, args=(stream,), daemon=True, name="streamface-stage").start()
+    running = len(streams)
+    try:
+        while running:
+            item, failure = items.get()
+            running -= item is _END
+            if failure:
+                raise failure
+            if item is not _END:
+                yield item
+    finally:
+        left.set()
+        if running and stop:
+            stop.set()
+        while running and threading.main_thread().is_alive():
+            running -= items.get()[0] is _END
+
+
+def ahead(stream: Iterable[T], depth: int) -> Iterable[T]:
+    """The same items, made in another thread if there is a core for it."""
+    return merged([stream], depth) if cores() > 1 else stream
