@@ -17,7 +17,6 @@ TEMPLATE_XY = np.array([[38.29, 51.70], [73.53, 51.50], [56.03, 71.74], [41.55, 
 """Eyes, nose and mouth corners of an aligned face, each pair from the picture's left to its right."""
 
 FACE_CENTRE_XY = np.array([56.0, 68.0])
-IDENTITY = np.eye(2, 3)
 
 
 def similarity(scale: float = 1.0, angle_rad: float = 0.0, shift_xy: np.ndarray | tuple[float, float] = (0, 0),
@@ -69,14 +68,14 @@ def grid(side: int, span: float = FACE_SIDE, left: float = 0.0, top: float = 0.0
     return similarity(step, 0.0, (left + (step - 1) / 2, top + (step - 1) / 2))
 
 
-def sample(image: np.ndarray, to_image: np.ndarray, side: int) -> np.ndarray:
+def sample(image: np.ndarray, to_image: np.ndarray, side: int, *, enlarging: int = cv2.INTER_CUBIC) -> np.ndarray:
     """A `side` x `side` picture whose pixel p is `image` at `to_image` p, averaged where that shrinks it."""
     step = scale_of(to_image)
     if step > 1.4:
         fine = min(int(np.ceil(step)), 8)
         large = _warp(image, compose(to_image, grid(side * fine, side)), side * fine, cv2.INTER_LINEAR)
         return cv2.resize(large, (side, side), interpolation=cv2.INTER_AREA)
-    return _warp(image, to_image, side, cv2.INTER_CUBIC)
+    return _warp(image, to_image, side, enlarging)
 
 
 def _warp(image: np.ndarray, to_image: np.ndarray, side: int, interpolation: int) -> np.ndarray:

@@ -3,14 +3,24 @@
 import os
 import queue
 import threading
-from collections.abc import Generator, Iterable
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
+import cv2
+from threadpoolctl import threadpool_limits
+
 T = TypeVar("T")
+U = TypeVar("U")
 _END = object()
 
 
 def cores() -> int:
+    """How many cores this process should fill. A worker that has siblings is told in its environment."""
+    if os.environ.get("STREAMFACE_THREADS", "").isdigit():
+        return max(1, int(os.environ["STREAMFACE_THREADS"]))
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -57,3 +67,28 @@ def merged(streams: list[Iterable[T]], depth: int, stop: threading.Event | None 
 def ahead(stream: Iterable[T], depth: int) -> Iterable[T]:
     """The same items, made in another thread if there is a core for it."""
     return merged([stream], depth) if cores() > 1 else stream
+
+
+def in_parallel(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+    """`map` on every core, in order, with only a few items under way so that an interruption is prompt."""
+    threads = min(cores(), 8)
+    with ThreadPoolExecutor(threads, "streamface-worker") as pool:
+        waiting: deque[Future[U]] = deque()
+        for item in items:
+            waiting.append(pool.submit(work, item))
+            if len(waiting) > 2 * threads:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+
+
+@contextmanager
+def one_thread_each() -> Iterator[None]:
+    """Our arrays are small and our stages already fill the cores, so the libraries' own pools would only spin."""
+    before = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        with threadpool_limits(1, "blas"):
+            yield
+    finally:
+        cv2.setNumThreads(before)

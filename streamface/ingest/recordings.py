@@ -18,6 +18,7 @@ from streamface.ingest.decoding import Decoder, video_stream
 from streamface.ingest.frames import Frame
 from streamface.threads import cores
 
+PART_S = 5.0, 120.0
 _SURE_TO_SEEK = ("mov", "matroska", "flv")
 """Containers with an index and steady times. Others may restart their clock, so only reading tells the true time."""
 
@@ -98,15 +99,15 @@ class Recording:
         yield SourceEvent(source=self.name, state="ended", message="; ".join(losses) or None, duration_s=duration_s,
                           frames=frames, damaged_frames=decoder.damaged_frames)
 
-    def parts(self, length_s: float) -> list["Recording"]:
-        """This stretch, cut at the keyframes nearest before every `length_s` seconds. Whole, if it cannot be cut."""
+    def parts(self, at_least: int) -> list["Recording"]:
+        """This stretch, cut at keyframes into about so many parts, each within `PART_S`. Whole, if it cannot be cut."""
         cuts = {self.from_s}
         try:
             self._check()
             with self._open() as (container, stream):
                 end_s = min(_duration_s(container, stream) or 0, self.to_s)
-                count = round((end_s - self.from_s) / length_s) if container.format.name.startswith(_SURE_TO_SEEK) else 0
-                for part in range(1, count):
+                count = round((end_s - self.from_s) / min(max((end_s - self.from_s) / at_least, PART_S[0]), PART_S[1]))
+                for part in range(1, count if container.format.name.startswith(_SURE_TO_SEEK) else 0):
                     _seek(container, stream, self.from_s + (end_s - self.from_s) * part / count)
                     key = next(_packets(container, stream))
                     if key is not None and key.pts is not None:

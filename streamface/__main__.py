@@ -1,0 +1,3 @@
+from streamface.cli import main
+
+main()

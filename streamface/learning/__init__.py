@@ -1,0 +1,1 @@
+"""Learns from folders of faces: training, calibration and the papers' experiments."""

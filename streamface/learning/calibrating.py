@@ -1,0 +1,168 @@
+"""Fits a calibration to people's photos, or adapts one to a camera's footage of strangers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from streamface.errors import UsageError
+from streamface.events import Observer
+from streamface.learning.people import face_of
+from streamface.learning.probes import filmed_probes
+from streamface.matching import cohort
+from streamface.matching.calibration import Calibration, SizeFit, Space
+from streamface.matching.evidence import Probe
+from streamface.matching.scoring import Matcher
+from streamface.matching.tails import Tail
+from streamface.matching.templates import SIZES_PX, Comparer, Templates, shrunk, stacked
+from streamface.reconstruction import RECONSTRUCTORS, VARIANTS, Reconstructor
+from streamface.threads import in_parallel
+
+MIN_PAIRS = 50
+"""People with two photos needed to learn q's weights and the floor under enrolled people's scores."""
+MIN_TRACKS = 20
+POOR_PHOTO_EVERY = 6
+
+
+@dataclass(frozen=True)
+class Filmed:
+    """One size's probes by one reconstructor: `who` is each one's person, and `parts` are parallel arrays."""
+
+    who: np.ndarray
+    parts: dict[str, np.ndarray]
+    widths_px: np.ndarray
+    clarities: np.ndarray
+
+    @classmethod
+    def of(cls, probes: Sequence[Probe | None], comparer: Comparer, size: int) -> "Filmed":
+        found = {who: probe for who, probe in enumerate(probes) if probe}
+        if len(found) < 12:
+            raise UsageError(f"only {len(found)} of the faces could be found when filmed {size} px wide: use clearer, frontal photos")
+        parts = stacked([{name: part[None] for name, part in comparer.probe_parts(probe, size).items()} for probe in found.values()])
+        return cls(np.array(list(found)), parts, *np.array([(probe.face_px, probe.clarity) for probe in found.values()]).T)
+
+
+def calibrate_on_people(people: Sequence[Sequence[np.ndarray]], comparers: list[Comparer], variants: list[str],
+                        defaults: Calibration | None, observer: Observer, *, others_on: int | None = None) -> list[Calibration]:
+    """One calibration for each comparer, from each person's heads. The first comparer has all the models of the rest.
+
+    Each person is enrolled by their first photo and filmed by their second, or by their only one. The first of
+    `variants` gives the weights and the cohort; the other reconstructors are measured on `others_on` people only.
+    `defaults` lends its weights where too few people have two photos.
+    """
+    comparer, has_pair = comparers[0], np.array([len(heads) > 1 for heads in people])
+    templates = _enrol(people, comparer, observer)
+    makers: dict[str, Reconstructor] = {name: RECONSTRUCTORS[VARIANTS[name][0]](comparer.linear.prior, VARIANTS[name][1]) for name in variants}
+    heads, few = [each[:2][-1] for each in people], others_on or len(people)
+    fits: list[dict[int, SizeFit]] = [{} for _ in comparers]
+    for index, size in enumerate(SIZES_PX):
+        probes = []
+        for seed, (cast, names) in enumerate(((heads[:few], variants), (heads[few:], variants[:1]))):
+            for each in filmed_probes(cast, size, comparer.networks, {name: makers[name] for name in names}, seed=seed):
+                probes.append(each)
+                observer.step("Filming each face at five sizes", index * len(heads) + len(probes), len(SIZES_PX) * len(heads))
+        filmed = {name: Filmed.of([each.get(name) for each in probes], comparer, size) for name in variants}
+        for own, each in zip(fits, comparers, strict=True):
+            own[size] = _fit_size(filmed, templates, has_pair, each.entries(size), defaults and defaults.sizes[size])
+    return [
+        Calibration(each.id, list(each.networks.names[1:]), len(people), _twins_above(templates, "large" if each.networks.large else "small"), own)
+        for own, each in zip(fits, comparers, strict=True)
+    ]
+
+
+def _enrol(people: Sequence[Sequence[np.ndarray]], comparer: Comparer, observer: Observer) -> Templates:
+    """Some who have one photo are enrolled as from a poor camera crop, so that the cohort knows such photos too."""
+
+    def template(index: int) -> Templates:
+        face = face_of(people[index][0])
+        is_poor = len(people[index]) == 1 and index % POOR_PHOTO_EVERY == 0
+        return comparer.template(shrunk(face, 10 + index // POOR_PHOTO_EVERY % 16) if is_poor else face)
+
+    rows = []
+    for row in in_parallel(template, range(len(people))):
+        rows.append(row)
+        observer.step("Enrolling", len(rows), len(people))
+    return stacked(rows)
+
+
+def _twins_above(templates: Templates, name: str) -> float:
+    vectors = templates[name].astype(np.float32)
+    cosines = (vectors @ vectors.T)[np.triu_indices(len(vectors), 1)]
+    return round(float(min(cosines.mean() + 6.5 * cosines.std(), 1 - 0.1 * (1 - cosines.mean()))), 4)
+
+
+def _fit_size(filmed: dict[str, Filmed], templates: Templates, has_pair: np.ndarray, entries: list[tuple[str, str]],
+              default: SizeFit | None) -> SizeFit:
+    main = next(iter(filmed.values()))
+    centres = {f"probe_{part}": main.parts[part].mean(0) for part, _ in entries}
+    centres |= {name: templates[name].mean(0, dtype=np.float32) for _, name in entries}
+    space, paired = Space([], centres), has_pair[main.who]
+    q = np.stack([space.centred(f"probe_{part}", main.parts[part]) @ space.centred(name, templates[name]).T for part, name in entries], -1)
+    spreads = q.std((0, 1))
+    if paired.sum() >= MIN_PAIRS or default is None:
+        weights = learn_weights(q[paired][:, main.who[paired]] / spreads) / spreads
+    else:
+        weights = _borrowed(default, entries) / spreads
+    space = Space([(part, name, float(w)) for (part, name), w in zip(entries, weights, strict=True)], centres)
+    people, cohort_probes = space.person_vectors(templates), space.probe_vectors(main.parts)
+    tails, floors = {}, {}
+    for name, each in filmed.items():
+        scores, is_same = _among_cohort(space.probe_vectors(each.parts), each.who, people, cohort_probes, main.who)
+        tails[name] = [Tail.fit(scores[~is_same])]
+        own = scores[is_same][has_pair[each.who]]
+        floors[name] = float(np.quantile(own, 0.05)) if len(own) >= MIN_PAIRS else -1e9  # with no floor, never `unknown`
+    return SizeFit(space, people, cohort_probes, float(np.median(main.widths_px)), float(np.quantile(main.clarities, 0.05)), tails, floors)
+
+
+def _borrowed(default: SizeFit, entries: list[tuple[str, str]]) -> np.ndarray:
+    """Another calibration's weights, for entries of unit spread. An embedding's cosines spread by about 0.1."""
+    lent = {name: w for _, name, w in default.space.entries}
+    return np.array([0.2 if part == "linear" else 0.1 * lent[name] + 0.3 * (part == "small") for part, name in entries])
+
+
+def learn_weights(q: np.ndarray) -> np.ndarray:
+    """The weights, none negative, under which each probe's own person (on q's diagonal) is likeliest among all."""
+    from scipy.optimize import minimize
+    from scipy.special import logsumexp, softmax
+
+    def loss(w: np.ndarray) -> tuple[float, np.ndarray]:
+        scores = q @ w
+        slope = np.einsum("ij,ijk->k", softmax(scores, 1) - np.eye(len(q)), q)
+        return ((logsumexp(scores, 1) - scores.diagonal()).sum() + w @ w) / len(q), (slope + 2 * w) / len(q)
+
+    return minimize(loss, np.full(q.shape[2], 0.5), jac=True, bounds=[(0.01, None)] * q.shape[2]).x
+
+
+def _among_cohort(probes: np.ndarray, who: np.ndarray, people: np.ndarray, cohort_probes: np.ndarray,
+                  cohort_who: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each probe's normalised score against each cohort person, with both left out of the cohort; and which are own."""
+    raw, is_same = probes @ people.T, who[:, None] == np.arange(len(people))
+    by_person = cohort.norms_without_each(people @ cohort_probes.T, np.arange(len(people))[:, None] == cohort_who)
+    # A probe whose person has no probe in the cohort has nothing to leave out, which is the same as its lowest.
+    place = {person: index for index, person in enumerate(cohort_who)}
+    lowest = (people @ cohort_probes.T).argmin(1)
+    person_norms = np.array([by_person[:, place[each]] if each in place else by_person[np.arange(len(people)), lowest] for each in who])
+    return cohort.normalised(raw, cohort.norms_without_each(raw, is_same), person_norms), is_same
+
+
+def adapt_to_camera(base: Calibration, probes: list[Probe], comparer: Comparer, variant: str, listed: Matcher | None) -> Calibration:
+    """The camera's strangers join the cohort, and their scores add a tail, so a threshold can only grow stricter.
+
+    With `listed`, their scores against that very watchlist add another.
+    """
+    if len(probes) < MIN_TRACKS:
+        raise UsageError(f"the footage has {len(probes)} tracks with a face, and calibration needs at least {MIN_TRACKS}: give more footage")
+    sizes, pooled = dict(base.sizes), []
+    for size, fit in base.sizes.items():
+        if own := [probe for probe in probes if base.size_of(probe) == size][:2000]:
+            vectors = np.array([fit.space.probe_vectors(comparer.probe_parts(probe, size)) for probe in own])
+            raw = vectors @ fit.cohort_people.T
+            # The cohort's own probes include one of each cohort person, which the top of each row stands for.
+            person_norms = cohort.norms(np.sort(fit.cohort_people @ fit.cohort_probes.T)[:, :-1])
+            pooled.append(cohort.normalised(raw, cohort.norms_without_each(raw, np.zeros(raw.shape, bool)), person_norms).ravel())
+            sizes[size] = replace(fit, cohort_probes=np.vstack([fit.cohort_probes, vectors]))
+    tails = [Tail.fit(np.concatenate(pooled))]
+    if listed and len(probes) * len(listed.watchlist.names) >= 200:
+        everyone = len(listed.watchlist.names)
+        tails.append(Tail.fit(np.concatenate([listed.normalised(probe, base.size_of(probe), everyone)[1] for probe in probes[:2000]])))
+    return replace(base, sizes={size: replace(fit, tails={variant: [*fit.tails[variant], *tails]}) for size, fit in sizes.items()})

@@ -1,0 +1,53 @@
+"""Reads a folder that has a subfolder, or a single photo, for each person."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from streamface import geometry
+from streamface.errors import SourceError
+from streamface.events import Observer
+from streamface.matching.portraits import read_portrait
+from streamface.models.networks import Networks
+from streamface.threads import in_parallel
+
+HEAD_MARGIN = 32
+HEAD_SIDE = geometry.FACE_SIDE + 2 * HEAD_MARGIN
+"""A *head* is an aligned face with this margin around it."""
+
+T = TypeVar("T")
+
+
+def face_of(head: np.ndarray) -> np.ndarray:
+    return head[HEAD_MARGIN:-HEAD_MARGIN, HEAD_MARGIN:-HEAD_MARGIN]
+
+
+def read_head(path: Path, networks: Networks) -> np.ndarray:
+    portrait = read_portrait(path, networks)
+    to_image = geometry.compose(portrait.pose, geometry.grid(HEAD_SIDE, HEAD_SIDE, -HEAD_MARGIN, -HEAD_MARGIN))
+    return geometry.sample(portrait.image, to_image, HEAD_SIDE)
+
+
+def read_all(photos: dict[str, list[Path]], read: Callable[[Path], T], observer: Observer) -> dict[str, list[T]]:
+    """What `read` makes of each person's photos. Those that it refuses are left out, and counted in one warning."""
+
+    def attempt(path: Path) -> T | SourceError:
+        try:
+            return read(path)
+        except SourceError as error:
+            return error
+
+    listed = [(person, path) for person, paths in photos.items() for path in paths]
+    people: dict[str, list[T]] = {}
+    refused = []
+    for done, ((person, path), result) in enumerate(zip(listed, in_parallel(attempt, [path for _, path in listed]), strict=True), 1):
+        observer.step("Reading photos", done, len(listed))
+        if isinstance(result, SourceError):
+            refused.append(f"{path}: {result}")
+        else:
+            people.setdefault(person, []).append(result)
+    if refused:
+        observer.warn(f"left out {len(refused)} of {len(listed)} photos, such as {refused[0]}")
+    return people

@@ -1,0 +1,1 @@
+"""The watchlist, features, S²R², calibration and verdicts."""

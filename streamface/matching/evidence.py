@@ -1,0 +1,125 @@
+"""All that a track has shown of a face, in bounded memory however long the track is."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from streamface.matching.glimpses import Glimpse
+from streamface.models.embedder import Embedder, unit
+from streamface.tracking.windows import Patch
+
+MAX_ASPECTS, MAX_EMBEDDED, MAX_GLIMPSES = 5, 3, 8
+SAME_ASPECT = 0.95
+"""Reconstructions that correlate this well show the head from one side, and can be averaged as pictures."""
+SAME_FACE = 0.3
+"""Two of the small network's vectors that are less alike than this are not taken for one person."""
+
+
+def precision(vector: np.ndarray) -> float:
+    """How much a glimpse is worth. The small network's vector is a mean of unit vectors: the longer, the surer."""
+    certainty = min(float(vector @ vector), 0.8)
+    return (certainty / (1 - certainty)) ** 2 + 1e-9
+
+
+def _outline(face: np.ndarray) -> np.ndarray:
+    grey = cv2.resize(face[28:108, 20:92, 1], (18, 20), interpolation=cv2.INTER_AREA).ravel()
+    return unit(grey - grey.mean())
+
+
+class Aspect:
+    """Glimpses of the head from one side and at one size, fused into one picture and one vector."""
+
+    def __init__(self, glimpse: Glimpse) -> None:
+        self.face, self.vector, self.patch = glimpse.face, glimpse.vector, glimpse.patch
+        self.face_px, self.frames, self.glimpses = float(glimpse.patch.box_xywh[2]), glimpse.frames, 1
+        self._best = precision(glimpse.vector)
+        self.outline = _outline(self.face)
+        self.large: np.ndarray | None = None
+        self._frames_when_embedded = 0
+
+    @property
+    def weight(self) -> float:
+        return precision(self.vector) * min(self.frames, 20) ** 0.3
+
+    def takes(self, other: "Aspect") -> bool:
+        return 0.8 < other.face_px / self.face_px < 1.25 and float(self.outline @ other.outline) > SAME_ASPECT
+
+    def absorb(self, other: "Aspect") -> None:
+        """Past `MAX_GLIMPSES`, older glimpses fade, so that a head which slowly turns does not smear."""
+        share = other.frames / (other.frames + self.frames * min(1, MAX_GLIMPSES / self.glimpses))
+        self.face = cv2.addWeighted(self.face, 1 - share, other.face, share, 0)
+        self.vector = self.vector + share * (other.vector - self.vector)
+        self.face_px += share * (other.face_px - self.face_px)
+        self.frames, self.glimpses, self.outline = self.frames + other.frames, self.glimpses + 1, _outline(self.face)
+        if other._best > self._best:
+            self.patch, self._best = other.patch, other._best
+
+    def embed(self, large: Embedder) -> np.ndarray:
+        """The large embedder costs ten times the small one, so it runs again only on a much fuller picture."""
+        if self.large is None or min(self.frames, 30) > 1.5 * self._frames_when_embedded:
+            self.large, self._frames_when_embedded = unit(large(self.face[None])[0]), self.frames
+        return self.large
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A track, ready to be scored: its best picture, its unit vectors, and how large and how clear the face was."""
+
+    face: np.ndarray
+    small: np.ndarray
+    large: np.ndarray | None
+    face_px: float
+    clarity: float
+
+
+class Evidence:
+    def __init__(self) -> None:
+        self._aspects: list[Aspect] = []
+        self.glimpses = 0
+
+    def add(self, glimpse: Glimpse) -> None:
+        self.glimpses += 1
+        self._add(Aspect(glimpse))
+
+    def merge(self, other: "Evidence") -> None:
+        self.glimpses += other.glimpses
+        for aspect in other._aspects:
+            self._add(aspect)
+
+    def _add(self, new: Aspect) -> None:
+        if home := next((aspect for aspect in self._aspects if aspect.takes(new)), None):
+            home.absorb(new)
+        else:
+            self._aspects.append(new)
+        self._aspects = sorted(self._aspects, key=lambda aspect: -aspect.weight)[:MAX_ASPECTS]
+
+    def likeness(self, vector: np.ndarray) -> float:
+        """The cosine between a small-network vector and the nearest aspect's."""
+        return max(float(unit(aspect.vector) @ unit(vector)) for aspect in self._aspects)
+
+    @property
+    def aspects(self) -> list[Aspect]:
+        """The best aspect, then those that agree with it, so that a verdict is always about the face in `best`."""
+        best = unit(self._aspects[0].vector)
+        return [aspect for aspect in self._aspects if unit(aspect.vector) @ best > SAME_FACE or aspect is self._aspects[0]]
+
+    @property
+    def best(self) -> Patch:
+        return self._aspects[0].patch
+
+    @property
+    def weight(self) -> float:
+        return sum(aspect.weight for aspect in self._aspects)
+
+    def probe(self, large: Embedder | None) -> Probe:
+        aspects = self.aspects
+        shares = np.array([aspect.weight for aspect in aspects])
+        shares /= shares.sum()
+        vectors, large_vector = np.array([aspect.vector for aspect in aspects]), None
+        if large:
+            chosen = np.flatnonzero(shares >= 0.4 * shares[0])[:MAX_EMBEDDED]
+            large_vector = unit(shares[chosen] @ [aspects[index].embed(large) for index in chosen]).astype(np.float32)
+        face_px = float(np.exp(shares @ np.log([aspect.face_px for aspect in aspects])))
+        clarity = float(shares @ np.linalg.norm(vectors, axis=1))
+        return Probe(aspects[0].face, unit(shares @ vectors).astype(np.float32), large_vector, face_px, clarity)

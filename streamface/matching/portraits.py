@@ -1,0 +1,64 @@
+"""Finds the one face that a photo of a person is of."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from streamface import geometry
+from streamface.errors import SourceError
+from streamface.ingest.photos import read_photo
+from streamface.models.networks import Networks
+from streamface.models.yunet import Detector, Faces
+
+WORKING_SIDE = 2000
+MIN_WIDTH_PX, LIKE_SIZE = 8, 0.6
+
+
+@dataclass(frozen=True)
+class Portrait:
+    image: np.ndarray
+    pose: np.ndarray
+    box_xywh: np.ndarray
+
+    @property
+    def face(self) -> np.ndarray:
+        return geometry.sample(self.image, self.pose, geometry.FACE_SIDE)
+
+
+def read_portrait(path: Path, networks: Networks) -> Portrait:
+    """Raises SourceError, with the reason, unless the photo clearly shows one subject."""
+    image = read_photo(path, max_side=WORKING_SIDE)
+    faces = _faces_in(image, networks.detector)
+    if not len(faces):
+        raise SourceError("no face was found in it")
+    faces = faces[np.argsort(-faces.boxes_xywh[:, 2] * faces.scores)]
+    widths = faces.boxes_xywh[:, 2]
+    in_picture = geometry.overlaps(faces.boxes_xywh, np.array([[0, 0, *image.shape[1::-1]]]))[:, 0]
+    rivals = (widths > LIKE_SIZE * widths[0]) & (faces.scores > 0.75) & (in_picture > 0.85)
+    if rivals[1:].any():
+        raise SourceError(f"it shows {1 + rivals[1:].sum()} faces of like size: crop it to one")
+    if widths[0] < MIN_WIDTH_PX:
+        raise SourceError(f"its face is under {MIN_WIDTH_PX} px wide")
+    pose = geometry.pose_of(faces.landmarks_xy[0])
+    for _ in range(2):
+        pose = networks.aligner([image], [pose]).poses[0]
+    return Portrait(image, pose, faces.boxes_xywh[0])
+
+
+def _faces_in(image: np.ndarray, detector: Detector) -> Faces:
+    """Looks ever closer until it is sure of a face. The margin lets it find one that fills the picture."""
+    best = Faces.join([])
+    for side in (176, 448, 1280):
+        zoom, margin = side / max(image.shape), side // 8
+        size = np.maximum(np.round(np.array(image.shape[1::-1]) * zoom), 1).astype(int).tolist()
+        small = cv2.resize(image, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
+        padded = cv2.copyMakeBorder(small, margin, margin, margin, margin, cv2.BORDER_CONSTANT)
+        found = detector(padded, 0.6)
+        is_clear = bool(((found.scores > 0.8) & (found.boxes_xywh[:, 2] > 24)).any())
+        if is_clear or found.scores.max(initial=0) > best.scores.max(initial=0):
+            best = found.placed(zoom, (-margin / zoom, -margin / zoom))
+        if is_clear or zoom > 2:
+            break
+    return best

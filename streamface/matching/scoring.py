@@ -1,0 +1,85 @@
+"""Scores a track against the whole watchlist, and says how often a stranger would do as well."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamface.events import Candidate
+from streamface.matching import cohort
+from streamface.matching.calibration import Calibration
+from streamface.matching.evidence import Evidence, Probe
+from streamface.matching.tails import chance_of_any
+from streamface.matching.templates import SIZES_PX, Comparer
+from streamface.matching.watchlist import Watchlist
+
+CANDIDATES, SHORTLIST = 5, 16
+RIVAL_SHARE = 0.75
+"""A runner-up who is a match too, with this share of the leader's score, leaves it open who was seen."""
+PROMISING_COSINE = 0.25
+POOR_SIZE_PX = 16
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A candidate's score is −log₁₀ of the chance that one stranger would score as high against that one person.
+
+    `chance` is that of a stranger doing as well as the leader against anyone on the list. `rules_out` says that an
+    enrolled person seen this well would almost always have done better.
+    """
+
+    candidates: tuple[Candidate, ...]
+    chance: float
+    rival: str | None
+    rules_out: bool
+    is_poor: bool
+
+
+class Matcher:
+    def __init__(self, comparer: Comparer, calibration: Calibration, reconstructor: str, watchlist: Watchlist) -> None:
+        self._comparer, self.calibration, self._reconstructor, self.watchlist = comparer, calibration, reconstructor, watchlist
+        self._people: dict[int, np.ndarray] = {}
+        self._twins = {name: other for pair in watchlist.twins for name, other in (pair, pair[::-1])}
+        self._small = watchlist.templates["small"].astype(np.float32) if watchlist.names else np.zeros((0, comparer.networks.small.features))
+
+    def is_promising(self, evidence: Evidence) -> bool:
+        """Whether the small network alone sees any likeness, which makes an early look worth the large one's time."""
+        return bool((self._small @ evidence.probe(None).small).max(initial=0) > PROMISING_COSINE)
+
+    def score(self, evidence: Evidence) -> Scores:
+        return self.score_probe(evidence.probe(self._comparer.networks.large))
+
+    def score_probe(self, probe: Probe) -> Scores:
+        size, names = self.calibration.size_of(probe), self.watchlist.names
+        if not names:  # a live watch goes on while its list is empty
+            return Scores((), 1.0, None, False, size <= POOR_SIZE_PX)
+        fit = self.calibration.sizes[size]
+        rows, scores = self.normalised(probe, size, SHORTLIST)
+        log_chances = np.max([tail.log_chance(scores) for tail in fit.tails[self._reconstructor]], axis=0)
+        order = np.argsort(-scores)[:CANDIDATES]
+        candidates = tuple(Candidate(names[rows[each]], round(-float(log_chances[each]) / math.log(10), 3)) for each in order)
+        rival = self._twins.get(candidates[0].person)
+        if len(order) > 1 and candidates[1].score > RIVAL_SHARE * candidates[0].score and chance_of_any(log_chances[order[1]], len(names)) < 0.001:
+            rival = candidates[1].person
+        rules_out = size > SIZES_PX[0] and scores[order[0]] < fit.floors[self._reconstructor]
+        return Scores(candidates, chance_of_any(log_chances[order[0]], len(names)), rival, bool(rules_out), size <= POOR_SIZE_PX)
+
+    def normalised(self, probe: Probe, size: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of the `count` likeliest people, and their normalised scores."""
+        fit = self.calibration.sizes[size]
+        if size not in self._people:
+            self._people[size] = fit.space.person_vectors(self.watchlist.templates)
+        vector = fit.space.probe_vectors(self._comparer.probe_parts(probe, size))
+        raw = self._people[size] @ vector
+        rows = np.argpartition(-raw, min(count, len(raw)) - 1)[:count]
+        person_norms = cohort.norms(self._people[size][rows] @ fit.cohort_probes.T)
+        return rows, cohort.normalised(raw[rows] - shared_likeness(raw), cohort.norms(fit.cohort_people @ vector), person_norms)
+
+
+def shared_likeness(raw: np.ndarray) -> float:
+    """How much the probe is like the whole list, beyond the leader: the same light, backdrop or camera, not identity.
+
+    Strangers' raw scores centre on zero. Only a likeness is taken away, so this never makes a match easier.
+    """
+    others = len(raw) - 1
+    return max(0.0, float(raw.sum() - raw.max()) / (others + 2))

@@ -1,0 +1,45 @@
+"""The chance that one stranger scores above a value against one enrolled person."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+TAIL_PAIRS = 400
+
+
+@dataclass(frozen=True)
+class Tail:
+    """Counted up to the last of `scores`, and an exponential with mean excess `decay` beyond it.
+
+    Strangers' scores thin out faster than an exponential, so the extrapolation errs toward caution.
+    """
+
+    scores: tuple[float, ...]
+    log_chances: tuple[float, ...]
+    decay: float
+
+    @classmethod
+    def fit(cls, scores: np.ndarray) -> Self:
+        counted_to = min(TAIL_PAIRS / len(scores), 0.05)
+        chances = np.geomspace(0.99, counted_to, 16)
+        *knots, beyond = np.quantile(scores, 1 - np.append(chances, counted_to / 8))
+        # The gap between two quantiles is not swayed by the odd pair that is really one person under two names.
+        # It is widened by about two standard errors.
+        decay = (beyond - knots[-1]) / math.log(8) * (1 + 2.5 / math.sqrt(counted_to * len(scores)))
+        return cls(tuple(map(float, knots)), tuple(np.log(chances).tolist()), max(float(decay), 1e-3))
+
+    @property
+    def counted_to(self) -> float:
+        return math.exp(self.log_chances[-1])
+
+    def log_chance(self, scores: np.ndarray) -> np.ndarray:
+        beyond = np.maximum(scores - self.scores[-1], 0) / self.decay
+        before = np.minimum((scores - self.scores[0]) / self.decay, 0)  # keeps the lowest scores in order
+        return np.interp(scores, self.scores, self.log_chances) - beyond - self.log_chances[0] * -np.expm1(before)
+
+
+def chance_of_any(log_chance: float, people: int) -> float:
+    """The chance that a stranger scores as high against anyone on a list."""
+    return -math.expm1(people * math.log1p(-min(math.exp(log_chance), 1 - 1e-12)))

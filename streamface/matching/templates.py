@@ -1,0 +1,75 @@
+"""What is kept of an enrolled photo, and the comparisons with a probe that make up q."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from streamface import geometry
+from streamface.files import fingerprint
+from streamface.matching.evidence import Probe
+from streamface.matching.linear import BASE_SIDE, PROBE_SIDES, LinearModel, inner_face
+from streamface.models.embedder import unit
+from streamface.models.networks import Networks
+
+SIZES_PX = (8, 12, 16, 24, 48)
+"""The face widths for which weights and calibrations are kept. A probe is scored as the nearest."""
+SHRUNK_PX = (8, 12, 16)
+
+Templates = dict[str, np.ndarray]
+"""Parallel float16 arrays, a row for each photo or person. Each name is a kind of feature, at a resolution."""
+
+
+def shrunk(face: np.ndarray, width_px: float) -> np.ndarray:
+    """An aligned face as it would be reconstructed from a camera that saw it `width_px` wide."""
+    pixel = geometry.FACE_WIDTH / width_px
+    return cv2.GaussianBlur(face, (0, 0), math.hypot(0.45, 0.29) * pixel * 1.1, borderType=cv2.BORDER_REPLICATE)
+
+
+def stacked(rows: list[Templates]) -> Templates:
+    return {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
+
+
+def chosen(templates: Templates, rows: np.ndarray | slice) -> Templates:
+    return {name: values[rows] for name, values in templates.items()}
+
+
+@dataclass(frozen=True)
+class Comparer:
+    """Each entry of q, less its sign and what depends on one side alone, is a probe's part times a person's part."""
+
+    networks: Networks
+    linear: LinearModel
+
+    @property
+    def id(self) -> str:
+        """Changes whenever templates or scores would."""
+        return fingerprint(self.networks.small_id, self.networks.large_id, self.linear.id)
+
+    def template(self, face: np.ndarray) -> Templates:
+        versions = np.array([face, *(shrunk(face, width_px) for width_px in SHRUNK_PX)])
+        names = ["", *SHRUNK_PX]
+        small = self.networks.small(np.concatenate([versions, versions[:1, :, ::-1]]))
+        small[0] += small[-1]
+        rows = {f"small{name}": vector for name, vector in zip(names, unit(small[:-1]), strict=True)}
+        if self.networks.large:
+            rows |= {f"large{name}": vector for name, vector in zip(names, unit(self.networks.large(versions)), strict=True)}
+        base = inner_face(face, BASE_SIDE)[None]
+        rows |= {f"linear{side}": each.features_of(base)[0] for side, each in self.linear.resolutions.items()}
+        return {name: values[None].astype(np.float16) for name, values in rows.items()}
+
+    def probe_parts(self, probe: Probe, size: int) -> dict[str, np.ndarray]:
+        side = _probe_side(size)
+        linear = -self.linear.resolutions[side].matcher.probe_vectors(inner_face(probe.face, side)[None])[0, :-2]
+        return {"linear": linear, "small": probe.small} | ({} if probe.large is None else {"large": probe.large})
+
+    def entries(self, size: int) -> list[tuple[str, str]]:
+        """q's entries at a size: which part of the probe meets which of a template's arrays."""
+        kinds = ["small", "large"] if self.networks.large else ["small"]
+        versions = ["", size] if size in SHRUNK_PX else [""]
+        return [("linear", f"linear{_probe_side(size)}"), *((kind, f"{kind}{version}") for kind in kinds for version in versions)]
+
+
+def _probe_side(size: int) -> int:
+    return min(size, PROBE_SIDES[-1])

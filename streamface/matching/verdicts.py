@@ -1,0 +1,115 @@
+"""Turns passes into alerts and verdicts, spending one false-alarm budget on all the looks at a track."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+
+from streamface.events import AlertEvent, Event, Pictures, RetractionEvent, TrackEvent, Verdict
+from streamface.matching.passes import Pass
+from streamface.matching.scoring import Matcher, Scores
+from streamface.settings import Settings
+from streamface.tracking.tracker import place_of
+
+EARLY_SHARE = 0.25
+"""The share of the rate for looks before a track ends. Look n gets 1/(n(n+1)) of it, which never adds up to more."""
+LOOK_AGAIN_GAIN = 1.4
+LIVE_COOLDOWN_S = 60.0
+
+
+@dataclass
+class _Case:
+    number: int
+    looks: int = 0
+    weight: float = 0.0
+    named: str | None = None
+    was_announced: bool = False
+
+
+def decide(scores: Scores, allowed_chance: float) -> tuple[Verdict, str]:
+    if scores.chance <= allowed_chance:
+        if scores.rival:
+            return "inconclusive", "fits two people on the list"
+        return "match", "a stranger would rarely score as high"
+    if scores.rules_out:
+        return "unknown", "seen well, and unlike everyone on the list"
+    return "inconclusive", "too small, brief or blurred to say" if scores.is_poor else "too close to call"
+
+
+class Judge:
+    """Judges one source's passes. `matcher` gives the current one, since a live watchlist can change."""
+
+    def __init__(self, source: str, matcher: Callable[[], Matcher], settings: Settings, *, live: bool, first_number: int = 1) -> None:
+        self._source, self._matcher, self._settings = source, matcher, settings
+        self._cooldown_s = LIVE_COOLDOWN_S * live if settings.cooldown is None else settings.cooldown
+        self._cases: dict[Pass, _Case] = {}
+        self._numbers = itertools.count(first_number)
+        self._announced_s: dict[str, float] = {}
+
+    def consider(self, one: Pass) -> list[Event]:
+        """The events due now that a pass has gained evidence or ended."""
+        if one.is_over:
+            return self._close(one, self._cases.pop(one, None) or _Case(next(self._numbers)))
+        if one.evidence.glimpses < 2:
+            return []
+        if one not in self._cases:
+            self._cases[one] = _Case(next(self._numbers))
+        case, matcher = self._cases[one], self._matcher()
+        # Only better evidence earns another look, so a face that stays for hours wins nothing by repeated tries.
+        if case.named or one.evidence.weight < LOOK_AGAIN_GAIN * case.weight:
+            return []
+        if not matcher.is_promising(one.evidence):
+            return []
+        case.looks, case.weight = case.looks + 1, one.evidence.weight
+        found = self._findings(one, case, matcher, EARLY_SHARE / (case.looks * (case.looks + 1)))
+        return self._alert(case, found) if found["person"] else []
+
+    def _close(self, one: Pass, case: _Case) -> list[Event]:
+        found, events = self._findings(one, case, self._matcher(), 1 - EARLY_SHARE), []
+        if case.named and case.named != found["person"] and case.was_announced:
+            self._announced_s.pop(case.named, None)
+            events.append(RetractionEvent(source=self._source, track=case.number, person=case.named, verdict=found["verdict"], time_s=found["end_s"]))
+        alerts = self._alert(case, found) if found["person"] and found["person"] != case.named else []
+        return [*events, *alerts, TrackEvent(**found, path=np.array(one.path) if one.path else None)]
+
+    def _alert(self, case: _Case, found: dict[str, Any]) -> list[Event]:
+        case.named, time_s = found["person"], found["end_s"]
+        since_s = time_s - self._announced_s.get(found["person"], -np.inf)
+        case.was_announced = not self._cooldown_s or since_s >= self._cooldown_s
+        if case.was_announced:
+            self._announced_s[found["person"]] = time_s
+        return [AlertEvent(**found)] if case.was_announced else []
+
+    def _findings(self, one: Pass, case: _Case, matcher: Matcher, share: float) -> dict[str, Any]:
+        scores = matcher.score(one.evidence)
+        verdict, reason = decide(scores, share * self._settings.false_alarm_rate)
+        best, aspects, pictures = one.evidence.best, one.evidence.aspects, None
+        if self._settings.keeps_pictures_of(verdict):
+            photo = matcher.watchlist.portraits[scores.candidates[0].person] if scores.candidates else None
+            crops = tuple(aspect.patch.image for aspect in aspects[:3])
+            pictures = Pictures(crops, aspects[0].face.round().astype(np.uint8), photo and photo.path, photo and photo.box)  # type: ignore[arg-type]
+
+        def wall(time_s: float) -> str | None:
+            moment = best.wall_time and best.wall_time + timedelta(seconds=time_s - best.time_s)
+            return moment.isoformat(timespec="milliseconds") if moment else None
+
+        return {
+            "source": self._source,
+            "track": case.number,
+            "start_s": one.first.time_s,
+            "end_s": one.last.time_s,
+            "verdict": verdict,
+            "person": scores.candidates[0].person if verdict == "match" else None,
+            "reason": reason,
+            "false_alarm_chance": float(f"{scores.chance:.3g}"),
+            "face_px": round(float(best.box_xywh[2]), 1),
+            "candidates": scores.candidates,
+            "best": place_of(best.time_s, best.box_xywh),
+            "last": one.last,
+            "start_time": wall(one.first.time_s),
+            "end_time": wall(one.last.time_s),
+            "pictures": pictures,
+        }

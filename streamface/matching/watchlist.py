@@ -1,0 +1,161 @@
+"""A watchlist: a folder with `Name.jpg`, or `Name/` and several photos, for each person."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from streamface.errors import SourceError, StreamfaceError, UsageError
+from streamface.events import Box, Observer
+from streamface.files import fingerprint
+from streamface.ingest.photos import is_photo
+from streamface.ingest.sources import files_in, readable
+from streamface.matching.enrolment_cache import Enrolment, cache_path
+from streamface.matching.portraits import read_portrait
+from streamface.matching.templates import Comparer, Templates, stacked
+from streamface.models.embedder import unit
+from streamface.threads import in_parallel
+
+MAX_PHOTOS = 100_000
+GOOD_WIDTH_PX = 40
+
+
+class Listed(NamedTuple):
+    """A photo in the folder. Its stamp changes whenever the file does."""
+
+    person: str
+    path: Path
+    stamp: str
+
+
+class Photo(NamedTuple):
+    """An enrolled photo has its face's `box`. `problem` is why another was refused, or what is weak about this one."""
+
+    person: str
+    path: Path
+    box: Box | None
+    problem: str | None
+
+
+@dataclass(frozen=True)
+class Watchlist:
+    """`templates` has a row for each of `names`. `twins` are pairs of names whose photos show the same face."""
+
+    names: list[str]
+    templates: Templates
+    photos: list[Photo]
+    twins: list[list[str]]
+    id: str
+
+    @cached_property
+    def portraits(self) -> dict[str, Photo]:
+        """Each person's first usable photo."""
+        return {photo.person: photo for photo in reversed(self.photos) if photo.box}
+
+    def problems(self) -> Iterator[str]:
+        yield from (f"refused {readable(str(photo.path))}: {photo.problem}" for photo in self.photos if not photo.box)
+        yield from (f"{one} and {other} have the same face, so neither will be named" for one, other in self.twins)
+
+
+def _photos_in(folder: Path) -> Iterator[Path]:
+    if not folder.is_dir():
+        raise UsageError(f"{folder} is not a folder" if folder.exists() else f"there is no folder {folder}")
+    return filter(is_photo, files_in(folder))
+
+
+def holds_photos(folder: Path) -> bool:
+    return any(_photos_in(folder))
+
+
+def list_photos(folder: Path) -> list[Listed]:
+    listed, depth = [], len(folder.parts)
+    for path in _photos_in(folder):
+        inside = path.parts[depth:]
+        name = readable(inside[0] if len(inside) > 1 else path.stem).strip()
+        listed.append(Listed(name, path, f"{os.sep.join(inside)} {_state(path)}"))
+        if len(listed) > MAX_PHOTOS:
+            raise UsageError(f"{folder} holds more than the limit of {MAX_PHOTOS:,} photos")
+    return listed
+
+
+def _state(path: Path) -> str:
+    try:
+        status = path.stat()
+    except OSError:
+        return "unreadable"
+    # The change time catches a photo swapped for one of the same size and date.
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def listing_id(listed: list[Listed]) -> str:
+    return fingerprint(*(photo.stamp for photo in listed))
+
+
+def enrol(folder: Path, comparer: Comparer, twins_above: float, observer: Observer) -> Watchlist:
+    """Reads only the photos that the cache does not know. The result may have no names."""
+    listed, path = list_photos(folder), cache_path(folder, comparer.id)
+    cached = Enrolment.load(path)
+    known = cached.only({photo.stamp for photo in listed})
+    fresh = [photo for photo in listed if photo.stamp not in known.photos]
+    is_stale = bool(fresh) or known.twins_above != twins_above
+    try:
+        _add(known, fresh, comparer, observer)
+        names, templates = _by_person(known)
+        if is_stale:
+            known.twins, known.twins_above = _twins(names, templates, twins_above), twins_above
+    finally:
+        try:
+            if is_stale:  # after an interruption too, so that a long enrolment goes on from there
+                known.save(path)
+        except StreamfaceError as error:
+            observer.warn(f"the watchlist will be read afresh at every run: {error}")
+    photos = [Photo(photo.person, photo.path, *known.photos[photo.stamp][1:]) for photo in listed]
+    return Watchlist(names, templates, photos, known.twins, listing_id(listed))
+
+
+def _add(known: Enrolment, fresh: list[Listed], comparer: Comparer, observer: Observer) -> None:
+    def read(photo: Listed) -> tuple[list[float] | None, str | None, Templates | None]:
+        try:
+            portrait = read_portrait(photo.path, comparer.networks)
+        except SourceError as error:
+            return None, str(error), None
+        width = portrait.box_xywh[2]
+        weakness = f"its face is only {width:.0f} px wide; {GOOD_WIDTH_PX} or more is better" if width < GOOD_WIDTH_PX else None
+        return portrait.box_xywh.round(1).tolist(), weakness, comparer.template(portrait.face)
+
+    results = []
+    try:
+        for result in in_parallel(read, fresh):
+            results.append(result)
+            observer.step("Enrolling", len(results), len(fresh))
+    finally:
+        if results:
+            rows = [known.templates] * bool(known.templates) + [template for *_, template in results if template]
+            known.templates, known.twins_above = stacked(rows) if rows else {}, None
+            known.photos |= {photo.stamp: [photo.person, box, problem] for photo, (box, problem, _) in zip(fresh, results, strict=False)}
+
+
+def _by_person(known: Enrolment) -> tuple[list[str], Templates]:
+    """A person with several photos gets their mean."""
+    people = [person for person, box, _ in known.photos.values() if box]
+    if len(set(people)) == len(people):
+        return people, known.templates
+    order = sorted(range(len(people)), key=people.__getitem__)
+    names, starts, counts = np.unique(np.array(people, object)[order], return_index=True, return_counts=True)
+    means = {name: np.add.reduceat(rows[order], starts, dtype=np.float32) / counts[:, None] for name, rows in known.templates.items()}
+    return names.tolist(), {name: (rows if name.startswith("linear") else unit(rows)).astype(np.float16) for name, rows in means.items()}
+
+
+def _twins(names: list[str], templates: Templates, above: float) -> list[list[str]]:
+    if not names:
+        return []
+    vectors, pairs = templates.get("large", templates["small"]).astype(np.float32), []
+    for first in range(0, len(names), 256):
+        likeness = np.triu(vectors[first : first + 256] @ vectors[first:].T, 1)
+        # One partner is enough to hold a name back, and keeps a folder of copies from making millions of pairs.
+        pairs += [sorted([names[first + row], names[first + likeness[row].argmax()]]) for row in np.flatnonzero(likeness.max(1) > above)]
+    return sorted(pairs)

@@ -1,0 +1,1 @@
+"""Sub-pixel motion between the frames of a window."""

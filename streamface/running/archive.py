@@ -1,0 +1,102 @@
+"""Shares recordings among workers. They find and describe the faces; the watchlist and every verdict stay here."""
+
+import math
+import threading
+from collections import deque
+from collections.abc import Generator, Iterator
+from concurrent.futures import Future, wait
+from dataclasses import replace
+
+import numpy as np
+
+from streamface import geometry
+from streamface.events import Observer, Progress, SourceEvent
+from streamface.ingest.recordings import Recording
+from streamface.ingest.sources import Source
+from streamface.matching.evidence import SAME_FACE
+from streamface.matching.passes import Pass
+from streamface.pipeline import Kit
+from streamface.running.workers import PartResult, Workers, open_workers
+from streamface.tracking.track import PATIENCE_S
+from streamface.tracking.tracker import NO_MATCH, assign
+
+PARTS_PER_WORKER = 3
+
+Item = Pass | SourceEvent | Progress
+
+
+def shared_passes(sources: list[Source | None], kit: Kit, observer: Observer, stop: threading.Event) -> Generator[Iterator[Item], None, None]:
+    """For each source in turn, what `passes_in` would give, but with each pass only once it is over."""
+    with open_workers(kit, observer) as workers:
+        pieces = math.ceil(PARTS_PER_WORKER * workers.count / len(sources))
+        queue = _Queue(workers, (_parts(source, pieces) for source in sources if source), stop)
+        for source in sources:
+            yield _joined(source, queue.next_source()) if source else iter(())
+
+
+def _parts(source: Source, at_least: int) -> list[Source]:
+    assert isinstance(source.feed, Recording)
+    return [replace(source, feed=part) for part in source.feed.parts(at_least)]
+
+
+class _Queue:
+    """Keeps the workers busy a little ahead of the results, which are taken in order."""
+
+    def __init__(self, workers: Workers, sources: Iterator[list[Source]], stop: threading.Event) -> None:
+        self._workers, self._stop = workers, stop
+        self._parts = ((part, part is parts[-1]) for parts in sources for part in parts)
+        self._under_way: deque[tuple[Source, bool, Future[PartResult]]] = deque()
+
+    def next_source(self) -> Iterator[tuple[Source, PartResult]]:
+        while True:
+            while len(self._under_way) < 4 * self._workers.count and (more := next(self._parts, None)):
+                self._under_way.append((*more, self._workers.submit(more[0])))
+            part, is_last, future = self._under_way.popleft()
+            while not wait([future], 0.1).done:
+                if self._stop.is_set():
+                    return
+            yield part, future.result()
+            if is_last:
+                return
+
+
+def _joined(source: Source, results: Iterator[tuple[Source, PartResult]]) -> Iterator[Item]:
+    held: list[Pass] = []
+    ends: list[SourceEvent] = []
+    has_opened = False
+    for part, (passes, events) in results:
+        assert isinstance(part.feed, Recording)
+        if not has_opened and events[0].state == "opened":
+            has_opened = True
+            yield events[0]
+        ends.append(events[-1])
+        passes, cut_s = join_at_cut(held, passes, part.feed.from_s), part.feed.to_s
+        held = [one for one in passes if one.last.time_s >= cut_s - PATIENCE_S]
+        yield from (one for one in passes if one not in held)
+        if math.isfinite(cut_s) and all(end.state == "ended" for end in ends):
+            yield Progress(source.name, cut_s, min((one.first.time_s for one in held), default=cut_s))
+    yield from held
+    if ends:
+        worst = next((end for end in ends if end.state == "failed"), ends[-1])
+        message = "; ".join(dict.fromkeys(end.message for end in ends if end.message)) or None
+        yield replace(worst, message=message, frames=sum(end.frames for end in ends), damaged_frames=sum(end.damaged_frames for end in ends))
+
+
+def join_at_cut(before: list[Pass], after: list[Pass], cut_s: float) -> list[Pass]:
+    """All the passes, with each that a cut broke in two made one again: near in time and place, and alike."""
+    starters = [one for one in after if one.first.time_s <= cut_s + PATIENCE_S]
+    costs = np.array([[_joining_cost(old, new) for new in starters] for old in before]).reshape(len(before), len(starters))
+    absorbed = []
+    for row, column in assign(costs):
+        old, new = before[row], starters[column]
+        old.evidence.merge(new.evidence)
+        old.last, old.path = new.last, old.path + new.path
+        absorbed.append(new)
+    return sorted(before + [one for one in after if one not in absorbed], key=lambda one: one.last.time_s)
+
+
+def _joining_cost(old: Pass, new: Pass) -> float:
+    gap_s, boxes = new.first.time_s - old.last.time_s, np.array([old.last.box, new.first.box])
+    distance = math.dist(*geometry.centres(boxes)) / (boxes[:, 2].mean() * (0.6 + 8 * min(gap_s, 0.4)))
+    likeness = max(old.evidence.likeness(aspect.vector) for aspect in new.evidence.aspects)
+    return distance + 2 * (1 - likeness) if gap_s <= PATIENCE_S and distance < 1 and likeness > SAME_FACE else NO_MATCH

@@ -1,0 +1,1 @@
+"""Where events go: the terminal, files, the store, MQTT and webhooks."""

@@ -1,0 +1,60 @@
+"""Evidence as image files."""
+
+import base64
+from functools import lru_cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from streamface import geometry
+from streamface.errors import SourceError
+from streamface.events import Box, Pictures
+from streamface.ingest.photos import read_photo
+from streamface.matching.portraits import WORKING_SIDE
+
+PORTRAIT_SIDE = 224
+
+
+def png(image: np.ndarray) -> bytes:
+    return cv2.imencode(".png", image)[1].tobytes()
+
+
+def jpeg(image: np.ndarray) -> bytes:
+    return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 90])[1].tobytes()
+
+
+def data_url(picture: bytes) -> str:
+    return f"data:{media_type(picture)};base64,{base64.b64encode(picture).decode()}"
+
+
+def media_type(picture: bytes) -> str:
+    return "image/png" if picture.startswith(b"\x89PNG") else "image/jpeg"
+
+
+def head_of(crop: np.ndarray) -> np.ndarray:
+    """The middle of a patch: the head, without whoever stands beside it."""
+    margin = len(crop) // 8
+    return crop[margin : len(crop) - margin, margin : len(crop) - margin]
+
+
+def thumbnail(pictures: Pictures) -> bytes:
+    """The camera's own view of the face, large enough for a phone's notification."""
+    return jpeg(cv2.resize(head_of(pictures.crops[0]), (256, 256), interpolation=cv2.INTER_CUBIC))
+
+
+def portrait(path: Path | None, box: Box | None) -> bytes | None:
+    """The head in an enrolled photo, or the whole of a refused one. None if the photo is gone."""
+    try:
+        return _portrait(path, tuple(box or ()), path.stat().st_ctime_ns) if path else None
+    except (OSError, SourceError):
+        return None
+
+
+@lru_cache(256)
+def _portrait(path: Path, box: tuple[float, ...], changed_ns: int) -> bytes:
+    if not box:
+        return jpeg(read_photo(path, max_side=PORTRAIT_SIDE))
+    span, image = 1.65 * box[2], read_photo(path, max_side=WORKING_SIDE)
+    left, top = geometry.centres(np.array(box)) - span / 2
+    return jpeg(geometry.sample(image, geometry.grid(PORTRAIT_SIDE, span, left, top), PORTRAIT_SIDE))

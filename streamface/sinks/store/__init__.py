@@ -1,0 +1,1 @@
+"""The SQLite store of events and evidence."""

@@ -1,0 +1,107 @@
+"""One face from frame to frame: its motion model, and following it between searches by its looks."""
+
+import math
+
+import cv2
+import numpy as np
+
+from streamface import geometry
+from streamface.ingest.frames import Frame
+
+TEMPLATE_PX = 14
+PATIENCE_S, STILL_PATIENCE_S = 1.5, 30.0
+UNCONFIRMED_S = 0.9
+"""How long a moving face is followed without the detector's word that it is still a face."""
+
+
+def rough_pose(box_xywh: np.ndarray, landmarks_xy: np.ndarray) -> np.ndarray:
+    """From the landmarks; or from the box, where the face is too small for its landmarks to mean much."""
+    if box_xywh[2] >= 20:
+        return geometry.pose_of(landmarks_xy)
+    scale = math.sqrt(box_xywh[2] * box_xywh[3] / (geometry.FACE_WIDTH * geometry.FACE_HEIGHT))
+    return geometry.similarity(scale, 0, geometry.centres(box_xywh) - 0.5 - geometry.FACE_CENTRE_XY * scale)
+
+
+def cut(image: np.ndarray, left: int, top: int, width: int, height: int) -> np.ndarray:
+    """A rectangle of a picture, with the picture's edge repeated wherever the rectangle leaves it."""
+    if left >= 0 and top >= 0 and left + width <= image.shape[1] and top + height <= image.shape[0]:
+        return image[top : top + height, left : left + width]
+    rows, columns = np.arange(top, top + height), np.arange(left, left + width)
+    return image.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
+
+
+class Track:
+    """`box` is where the face was last seen, at `seen_s`; `velocity` is in pixels a second."""
+
+    def __init__(self, number: int, frame: Frame, box_xywh: np.ndarray, landmarks_xy: np.ndarray, score: float) -> None:
+        self.number, self.start_s = number, frame.time_s
+        self.velocity, self.box, self.seen_s, self.seen_index = np.zeros(2), box_xywh, frame.time_s, frame.index
+        self.detections, self.best_score = 0, 0.0
+        self._moves, self._rest_xy, self._rest_since_s = 0, box_xywh[:2], frame.time_s
+        self.detect(frame, box_xywh, landmarks_xy, score)
+
+    @property
+    def pose(self) -> np.ndarray:
+        return self._pose + np.c_[np.zeros((2, 2)), self.box[:2]]
+
+    @property
+    def still_for_s(self) -> float:
+        return self.seen_s - self._rest_since_s
+
+    def has_expired(self, time_s: float) -> bool:
+        """A face that stood still is waited for longer, so that a poster stays one track as people pass it."""
+        return time_s - self.seen_s > min(max(PATIENCE_S, self.still_for_s - 3), STILL_PATIENCE_S)
+
+    def expected(self, time_s: float) -> np.ndarray:
+        x, y = self.velocity * min(time_s - self.seen_s, 1.0)
+        return np.add(self.box, (x, y, 0, 0))
+
+    def reach_px(self, time_s: float) -> float:
+        """How far from its expected place the face could be."""
+        unseen_s = min(time_s - self.seen_s, PATIENCE_S)
+        return self.box[2] * (0.6 + unseen_s * (1.2 if self._moves else 8)) + 0.4 * unseen_s * math.hypot(*self.velocity)
+
+    def detect(self, frame: Frame, box_xywh: np.ndarray, landmarks_xy: np.ndarray, score: float) -> None:
+        """Takes the detector's box, and learns the face's looks afresh."""
+        if self.detections and self.seen_index != frame.index:
+            self.move(frame, geometry.centres(box_xywh) - self.box[2:] / 2)
+        self.box, self.detected_s = box_xywh, frame.time_s
+        self.detections, self.best_score = self.detections + 1, max(self.best_score, score)
+        self._pose = rough_pose(box_xywh, landmarks_xy) - np.c_[np.zeros((2, 2)), box_xywh[:2]]
+        self._step = max(1, round(box_xywh[2] / TEMPLATE_PX))
+        self._shape = [max(3, round(side / self._step)) for side in box_xywh[2:]]
+        self._template = self._view(frame, box_xywh[:2], 0).copy()
+        self._residue = box_xywh[:2] - box_xywh[:2].round()
+
+    def move(self, frame: Frame, corner_xy: np.ndarray) -> None:
+        """An alpha-beta filter that trusts the measured place, and smooths only the velocity."""
+        elapsed_s = max(frame.time_s - self.seen_s, 1e-3)
+        self._moves += 1
+        gain = max(1 / self._moves, 1 - math.exp(-elapsed_s / 0.2))
+        self.velocity = self.velocity + gain * ((corner_xy - self.box[:2]) / elapsed_s - self.velocity)
+        self.box, self.seen_s, self.seen_index = np.concatenate([corner_xy, self.box[2:]]), frame.time_s, frame.index
+        if math.dist(corner_xy, self._rest_xy) > 0.3 * self.box[2]:
+            self._rest_xy, self._rest_since_s = corner_xy, frame.time_s
+
+    def find(self, frame: Frame) -> tuple[np.ndarray, float] | None:
+        """The corner of the face's box in this frame, and its likeness up to 1; None if it is not to be seen."""
+        is_unconfirmed = frame.time_s - self.detected_s > UNCONFIRMED_S
+        expected = self.expected(frame.time_s)
+        x, y = geometry.centres(expected)
+        if (is_unconfirmed and self.still_for_s < UNCONFIRMED_S) or not (0 <= x < frame.size[0] and 0 <= y < frame.size[1]):
+            return None
+        corner_xy, likeness = self.match(frame, expected[:2], min(self.reach_px(frame.time_s) * 0.7, 1.5 * self.box[2]))
+        needed = 0.85 if is_unconfirmed else 0.65 if frame.index == self.seen_index + 1 else 0.75
+        return (corner_xy, likeness) if likeness > needed else None
+
+    def match(self, frame: Frame, corner_xy: np.ndarray, reach_px: float) -> tuple[np.ndarray, float]:
+        """The best place near a corner, by normalised correlation with the face as last detected."""
+        margin = max(2, round(reach_px / self._step))
+        scores = cv2.matchTemplate(self._view(frame, corner_xy, margin), self._template, cv2.TM_CCOEFF_NORMED)
+        _, likeness, _, (x, y) = cv2.minMaxLoc(scores)
+        return corner_xy.round() + self._residue + ((x - margin) * self._step, (y - margin) * self._step), likeness
+
+    def _view(self, frame: Frame, corner_xy: np.ndarray, margin: int) -> np.ndarray:
+        step, (columns, rows) = self._step, (side + 2 * margin for side in self._shape)
+        view = cut(frame.luma, round(corner_xy[0]) - margin * step, round(corner_xy[1]) - margin * step, columns * step, rows * step)
+        return view if step == 1 else cv2.resize(view, (columns, rows), interpolation=cv2.INTER_AREA)

@@ -1,0 +1,159 @@
+"""Keeps one track for each pass of a person: search now and then, follow in between, assign optimally."""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamface import geometry
+from streamface.events import Place, SourceEvent
+from streamface.ingest.frames import Frame
+from streamface.models.yunet import Faces
+from streamface.tracking.search import Search, distinct
+from streamface.tracking.track import Track
+from streamface.tracking.windows import Window, Windower
+
+SEARCHES_PER_S = 5
+RECHECK_S = 0.5
+SURE_SCORE = 0.7
+NO_MATCH = 1e6
+
+
+@dataclass(frozen=True)
+class Ending:
+    """A track is over. It `is_confirmed` if the detector saw it twice, or once and surely."""
+
+    track: int
+    last: Place
+    is_confirmed: bool
+
+
+@dataclass(frozen=True)
+class Step:
+    """What one frame brought. `boxes` are by track, and no track that is still open began before `open_since_s`."""
+
+    index: int
+    time_s: float
+    open_since_s: float
+    boxes: dict[int, np.ndarray]
+    windows: list[Window]
+    endings: list[Ending]
+
+
+def place_of(time_s: float, box_xywh: np.ndarray) -> Place:
+    x, y, width, height = (round(float(value), 1) for value in box_xywh)
+    return Place(round(time_s, 3), (x, y, width, height))
+
+
+def assign(costs: np.ndarray) -> list[tuple[int, int]]:
+    """The (row, column) pairs of least total cost, leaving out those that cost `NO_MATCH`."""
+    possible = costs < NO_MATCH
+    if possible.sum(0).max(initial=0) > 1 or possible.sum(1).max(initial=0) > 1:
+        from scipy.optimize import linear_sum_assignment  # slow to import, and most footage never needs it
+
+        return [(row, column) for row, column in zip(*linear_sum_assignment(costs), strict=True) if possible[row, column]]
+    return list(zip(*np.nonzero(possible), strict=True))
+
+
+class Tracker:
+    def __init__(self, search: Search) -> None:
+        self._search = search
+        self._tracks: dict[Track, Windower] = {}
+        self._numbers = itertools.count(1)
+        self._tick, self._index, self._time_s, self._size = -1, -1, 0.0, (0, 0)
+
+    def steps(self, feed: Iterable[Frame | SourceEvent]) -> Iterator[Step | SourceEvent]:
+        """A step for each frame. Open tracks end when the source drops or ends."""
+        for item in feed:
+            if isinstance(item, SourceEvent) and item.state in ("dropped", "ended", "failed"):
+                yield self.finish()
+            yield self.update(item) if isinstance(item, Frame) else item
+
+    def update(self, frame: Frame) -> Step:
+        over = [track for track in self._tracks if frame.size != self._size or track.has_expired(frame.time_s)]
+        windows, endings = self._end(over)
+        if frame.index != self._index + 1:
+            windows += [windower.flush(track) for track, windower in self._tracks.items()]
+        self._index, self._time_s, self._size = frame.index, frame.time_s, frame.size
+        self._follow(frame)
+        # Searches fall on fixed times, so that a scan from any starting point makes the same ones.
+        if (tick := math.floor(frame.time_s * SEARCHES_PER_S + 1e-3)) != self._tick:
+            self._tick = tick
+            self._detect(frame)
+        for track, windower in self._tracks.items():
+            is_seen = track.seen_index == frame.index
+            windows.append(windower.add(track, frame) if is_seen else windower.flush(track))
+        return self._step(windows, endings)
+
+    def finish(self) -> Step:
+        """Ends every open track."""
+        self._size = (0, 0)
+        return self._step(*self._end(list(self._tracks)))
+
+    def _step(self, windows: list[Window | None], endings: list[Ending]) -> Step:
+        open_since_s = min((track.start_s for track in self._tracks), default=self._time_s)
+        boxes = {track.number: track.box for track in self._tracks if track.seen_index == self._index}
+        return Step(self._index, self._time_s, open_since_s, boxes, [window for window in windows if window], endings)
+
+    def _end(self, tracks: list[Track]) -> tuple[list[Window | None], list[Ending]]:
+        windows = [self._tracks.pop(track).flush(track) for track in tracks]
+        return windows, [
+            Ending(
+                track.number,
+                place_of(track.seen_s, track.box),
+                track.detections > 1 or track.best_score >= SURE_SCORE,
+            )
+            for track in tracks
+        ]
+
+    def _follow(self, frame: Frame) -> None:
+        found = [(track, *place) for track in self._tracks if (place := track.find(frame))]
+        hidden = np.zeros(len(found), bool)
+        if len(found) > 1:  # where two tracks land on one face, the less alike is hidden behind it, and coasts
+            found.sort(key=lambda each: -each[2])
+            boxes = np.array([(*corner_xy, *track.box[2:]) for track, corner_xy, _ in found])
+            hidden = np.triu(geometry.overlaps(boxes, boxes) > 0.6, 1).any(0)
+        for (track, corner_xy, _), is_hidden in zip(found, hidden, strict=True):
+            if not is_hidden:
+                track.move(frame, corner_xy)
+
+    def _detect(self, frame: Frame) -> None:
+        faces, tracks = self._search(frame), list(self._tracks)
+        expected = np.array([track.expected(frame.time_s) for track in tracks]).reshape(-1, 4)
+        is_found = (geometry.overlaps(expected, faces.boxes_xywh) > 0.5).any(1)
+        closer = [
+            self._search.around(frame, box)
+            for track, box, found in zip(tracks, expected, is_found, strict=True)
+            if not found and (track.seen_index != frame.index or track.detections == 1 or frame.time_s - track.detected_s > RECHECK_S)
+        ]
+        faces = distinct(Faces.join([faces, *closer])) if closer else faces
+        if not len(faces):
+            return
+        fresh = set(range(len(faces)))
+        for row, column in assign(self._costs(frame, tracks, expected, faces)):
+            tracks[row].detect(frame, faces.boxes_xywh[column], faces.landmarks_xy[column], faces.scores[column])
+            fresh.remove(column)
+        seen = np.array([track.box for track in tracks if track.seen_index == frame.index]).reshape(-1, 4)
+        is_covered = (geometry.overlaps(faces.boxes_xywh, seen) > 0.7).any(1)
+        for column in sorted(fresh):
+            if not is_covered[column]:
+                track = Track(next(self._numbers), frame, faces.boxes_xywh[column], faces.landmarks_xy[column], faces.scores[column])
+                self._tracks[track] = Windower()
+
+    @staticmethod
+    def _costs(frame: Frame, tracks: list[Track], expected: np.ndarray, faces: Faces) -> np.ndarray:
+        """Distance, change of size and unlikeness, for every pairing that could be."""
+        boxes = faces.boxes_xywh
+        reach = np.array([track.reach_px(frame.time_s) for track in tracks]).reshape(-1, 1)
+        distance = np.linalg.norm(geometry.centres(expected)[:, None] - geometry.centres(boxes), axis=2) / reach
+        resize = abs(np.log(expected[:, None, 2:].prod(2) / boxes[:, 2:].prod(1))) / 2
+        costs = np.where((distance < 1) & (resize < 0.45), distance + resize, NO_MATCH)
+        for row, column in zip(*np.nonzero(costs < NO_MATCH), strict=True):
+            track = tracks[row]
+            if track.seen_index != frame.index:
+                likeness = track.match(frame, geometry.centres(boxes[column]) - track.box[2:] / 2, 0.2 * track.box[2])[1]
+                is_plausible = likeness > 0.2 + 0.4 * distance[row, column]
+                costs[row, column] = costs[row, column] + 2 * (1.2 - likeness) if is_plausible else NO_MATCH
+        return costs

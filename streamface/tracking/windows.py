@@ -1,0 +1,82 @@
+"""Cuts a track into windows: the camera's own pixels around the face, in a few neighbouring frames."""
+
+import math
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+
+from streamface import geometry
+from streamface.ingest.frames import Frame
+from streamface.tracking.track import Track, cut
+
+WINDOW_FRAMES = 5
+LARGE_FACE_PX = 44
+"""From this width one frame is a window: a head's own turning then blurs more than further frames add."""
+PATCH_WIDTHS = 2.2
+EAGER_WINDOWS, REST_S, LARGE_REST_S, GROWTH = 4, 0.4, 0.15, 1.2
+"""After a track's first few windows, another begins only after a rest, or when the face has grown."""
+
+
+@dataclass(frozen=True)
+class Patch:
+    """A BGR square around a face, the face's rough pose in it, and the face's box in the frame."""
+
+    image: np.ndarray
+    pose: np.ndarray
+    box_xywh: np.ndarray
+    time_s: float
+    wall_time: datetime | None
+
+
+@dataclass(frozen=True)
+class Window:
+    """Patches of one size from neighbouring frames, each centred on the face."""
+
+    track: int
+    patches: tuple[Patch, ...]
+
+    @property
+    def middle(self) -> Patch:
+        return self.patches[len(self.patches) // 2]
+
+
+def cut_patch(frame: Frame, box_xywh: np.ndarray, pose: np.ndarray, width_px: float) -> Patch:
+    """A patch sized for a face `width_px` wide. One that is far larger than an aligned face is shrunk a whole number of times."""
+    shrink = max(1, int(width_px / geometry.FACE_WIDTH))
+    side = max(24, math.ceil(PATCH_WIDTHS * width_px / shrink))
+    left, top = (round(value - side * shrink / 2) for value in geometry.centres(box_xywh))
+    (width, height), grain = frame.size, 2 * shrink
+    x0, y0 = (max(0, min(value, limit - grain)) // grain * grain for value, limit in ((left, width), (top, height)))
+    x1, y1 = (start + grain * max(1, min(-((start - value - side * shrink) // grain), (limit - start) // grain))
+              for start, value, limit in ((x0, left, width), (y0, top, height)))
+    x, y = (left - x0) // shrink, (top - y0) // shrink
+    image = cut(frame.bgr(x0, y0, x1, y1, zoom=1 / shrink), x, y, side, side)
+    to_frame = geometry.grid(side, side * shrink, x0 + x * shrink, y0 + y * shrink)
+    return Patch(image, geometry.compose(geometry.invert(to_frame), pose), box_xywh, frame.time_s, frame.wall_time)
+
+
+class Windower:
+    """Gathers the windows of one track."""
+
+    def __init__(self) -> None:
+        self._patches: list[Patch] = []
+        self._count, self._width_px, self._last_s = 0, 0.0, -math.inf
+
+    def add(self, track: Track, frame: Frame) -> Window | None:
+        """Takes a frame in which the track was seen, and gives a window if that completes one."""
+        if not self._patches:
+            rest_s = REST_S if self._count >= EAGER_WINDOWS else LARGE_REST_S if track.box[2] >= LARGE_FACE_PX else 0
+            rest_s = max(rest_s, min(track.still_for_s / 5, 2) if self._count >= EAGER_WINDOWS else 0)
+            if frame.time_s < self._last_s + rest_s and track.box[2] < GROWTH * self._width_px:
+                return None
+            self._width_px = track.box[2]
+        self._patches.append(cut_patch(frame, track.box, track.pose, self._width_px))
+        self._last_s = frame.time_s
+        return self.flush(track) if len(self._patches) == WINDOW_FRAMES or self._width_px >= LARGE_FACE_PX else None
+
+    def flush(self, track: Track) -> Window | None:
+        """The frames gathered so far, when the next one will not be their neighbour."""
+        patches, self._patches = tuple(self._patches), []
+        self._count += bool(patches)
+        return Window(track.number, patches) if patches else None
