@@ -19,8 +19,13 @@ TEMPLATE_XY = np.array([[38.29, 51.70], [73.53, 51.50], [56.03, 71.74], [41.55, 
 FACE_CENTRE_XY = np.array([56.0, 68.0])
 
 
-def similarity(scale: float = 1.0, angle_rad: float = 0.0, shift_xy: np.ndarray | tuple[float, float] = (0, 0),
-               *, about_xy: np.ndarray | tuple[float, float] = (0, 0)) -> np.ndarray:
+def similarity(
+    scale: float = 1.0,
+    angle_rad: float = 0.0,
+    shift_xy: np.ndarray | tuple[float, float] = (0, 0),
+    *,
+    about_xy: np.ndarray | tuple[float, float] = (0, 0),
+) -> np.ndarray:
     """The 2x3 matrix that scales and turns about a point, then shifts."""
     cos, sin = scale * np.cos(angle_rad), scale * np.sin(angle_rad)
     x, y = about_xy

@@ -1,5 +1,6 @@
 """The whole flow for one source: frames, tracks, windows, reconstructions, passes, verdicts."""
 
+import math
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -71,12 +72,15 @@ def passes_in(source: Source, kit: Kit, stop: threading.Event) -> Iterator[Pass 
         passes.advance(step)
         for window in step.windows:
             if views := registered_views(window, kit.networks.aligner):
-                seen = glimpse(views, window.middle, reconstructor, kit.networks.small, mirrored=passes.wants_mirror(window.track))
+                seen = glimpse(
+                    views, window.middle, reconstructor, kit.networks.small, mirrored=passes.wants_mirror(window.track)
+                )
                 yield from passes.add(window, seen)
         for ending in step.endings:
-            yield from passes.end(ending)
+            passes.end(ending)
+        yield from passes.over(math.inf if step.is_last else step.time_s)
         if step.index % 8 == 0:
-            yield Progress(source.name, step.time_s, step.open_since_s)
+            yield Progress(source.name, step.time_s, min(passes.open_since_s, step.time_s))
 
 
 def judged(items: Iterator[Pass | SourceEvent | Progress], judge: Judge) -> Iterator[Event | Progress]:

@@ -15,7 +15,9 @@ from streamface.passwords import hide
 
 MAX_SETTINGS_BYTES = 1_000_000
 
-ReconstructorName = Literal["shift-add", "bilinear", "tikhonov", "pixel-pocs", "pca-pocs", "ica-pocs", "pca-map", "ica-map"]
+ReconstructorName = Literal[
+    "shift-add", "bilinear", "tikhonov", "pixel-pocs", "pca-pocs", "ica-pocs", "pca-map", "ica-map"
+]
 
 
 def _beside_settings(path: Path, info: ValidationInfo) -> Path:
@@ -105,13 +107,14 @@ class Experiment(Table):
     splits: int = Field(5, ge=2, le=100)
     seed: int = Field(0, ge=0)
     train_share: float = Field(0.4, gt=0, lt=1)
-    tune_share: float = Field(0.2, ge=0, lt=1)
+    tune_share: float = Field(0.2, gt=0, lt=1)
+    photos: re.Pattern[str] | None = None
     gallery_photo: str | None = None
-    features: tuple[Literal["fisherfaces", "eigenfaces", "cfa"], ...] = ("fisherfaces",)
+    features: tuple[Literal["fisherfaces", "eigenfaces", "cfa"], ...] = Field(("fisherfaces",), min_length=1)
     base_side: int = Field(24, ge=8, le=48)
-    probe_sides: tuple[Annotated[int, Field(ge=3)], ...] = (12, 6)
+    probe_sides: tuple[Annotated[int, Field(ge=3)], ...] = Field((12, 6), min_length=1)
     components: int = Field(100, ge=2, le=500)
-    blur_variances: tuple[Annotated[float, Field(gt=0)], ...] = (1, 10, 20, 30, 40, 50)
+    blur_variances: tuple[Annotated[float, Field(gt=0)], ...] = Field((1, 10, 20, 30, 40, 50), min_length=1)
     noise: float = Field(0, ge=0)
 
 
@@ -182,7 +185,10 @@ def _read(path: Path) -> Settings:
         hint = "; put a Windows path in 'single quotes'" if re.search("escape|hex", str(error), re.I) else ""
         raise UsageError(f"{path} is not valid TOML: {error}{hint}") from None
     settings = _validated(Settings, values, path)
-    cameras = [c if ":" in c.url else c.model_copy(update={"url": str(path.parent / Path(c.url).expanduser())}) for c in settings.cameras]
+    cameras = [
+        c if ":" in c.url else c.model_copy(update={"url": str(path.parent / Path(c.url).expanduser())})
+        for c in settings.cameras
+    ]
     return settings.model_copy(update={"cameras": tuple(cameras)})
 
 

@@ -2,7 +2,7 @@
 
     python -m training.aligner WORK streamface/models/weights/aligner.onnx
 
-Its outputs are the correction (log scale, turn, x and y shift, in `CORRECTION_UNITS`), the head's yaw,
+Its outputs are the correction (log scale, turn, x and y shift, in `CORRECTION_UNITS`), the head's yaw (which only helps it learn),
 and a logit for whether a face is there at all.
 """
 
@@ -35,7 +35,9 @@ def build() -> nn.Sequential:
 
 def read(work: Path, source: str) -> tuple[np.ndarray, np.ndarray]:
     aligned = load(work, source)
-    small = [cv2.resize(wide, (SOURCE_SIDE, SOURCE_SIDE), interpolation=cv2.INTER_AREA) for wide in aligned["wide"][:12_000]]
+    small = [
+        cv2.resize(wide, (SOURCE_SIDE, SOURCE_SIDE), interpolation=cv2.INTER_AREA) for wide in aligned["wide"][:12_000]
+    ]
     return np.array(small), yaw(np.array(aligned["landmarks"]))
 
 
@@ -48,8 +50,9 @@ def new_backdrop(rng: np.random.Generator, face: np.ndarray, other: np.ndarray) 
     return cv2.blendLinear(face, scene, head, 1 - head)
 
 
-def group(rng: np.random.Generator, sources: list[tuple[np.ndarray, np.ndarray]], shares: list[float],
-          width_px: float) -> tuple[np.ndarray, np.ndarray]:
+def group(
+    rng: np.random.Generator, sources: list[tuple[np.ndarray, np.ndarray]], shares: list[float], width_px: float
+) -> tuple[np.ndarray, np.ndarray]:
     faces, views, targets = [], [], []
     for which in rng.choice(len(sources), GROUP, p=shares):
         pictures, yaws = sources[which]
@@ -60,11 +63,15 @@ def group(rng: np.random.Generator, sources: list[tuple[np.ndarray, np.ndarray]]
         present = rng.random() > 0.12
         correction = rng.standard_normal(4) * rng.uniform(0.2, 1.5)
         log_scale, turn, *shift = correction * CORRECTION_UNITS
-        error = geometry.invert(geometry.similarity(np.exp(log_scale), turn, np.array(shift), about_xy=geometry.FACE_CENTRE_XY))
+        error = geometry.invert(
+            geometry.similarity(np.exp(log_scale), turn, np.array(shift), about_xy=geometry.FACE_CENTRE_XY)
+        )
         if not present:  # hair, an ear, a collar or the scene behind: whatever lies well off the face
             away = rng.uniform(0, 2 * np.pi)
             off_face = rng.uniform(45, 75) * np.array([np.cos(away), np.sin(away)])
-            error = geometry.similarity(rng.uniform(0.35, 1), rng.normal(0, 1), off_face, about_xy=geometry.FACE_CENTRE_XY)
+            error = geometry.similarity(
+                rng.uniform(0.35, 1), rng.normal(0, 1), off_face, about_xy=geometry.FACE_CENTRE_XY
+            )
         faces.append(degrade.relight(rng, face))
         views.append(geometry.compose(error, VIEW))
         targets.append([*correction, side * yaws[index] / 10, present])
@@ -82,9 +89,15 @@ def main() -> None:
     torch.manual_seed(args.seed)
     network, sources, held_out = build(), [read(args.work, name) for name in SHARES], [read(args.work, "held_out")]
 
-    def batch(rng: np.random.Generator, sources: list[tuple[np.ndarray, np.ndarray]], shares: list[float],
-              widths_px: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
-        pictures, targets = map(np.concatenate, zip(*(group(rng, sources, shares, px) for px in widths_px), strict=True))
+    def batch(
+        rng: np.random.Generator,
+        sources: list[tuple[np.ndarray, np.ndarray]],
+        shares: list[float],
+        widths_px: np.ndarray,
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        pictures, targets = map(
+            np.concatenate, zip(*(group(rng, sources, shares, px) for px in widths_px), strict=True)
+        )
         with torch.autocast("cpu", torch.bfloat16):
             return network(as_input(pictures)).float(), torch.from_numpy(targets)
 

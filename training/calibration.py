@@ -1,6 +1,6 @@
 """Step 5: make the shipped calibrations, on people that no shipped model was trained on.
 
-    python -m training.calibration DATA streamface/models/weights/calibration.npz
+python -m training.calibration DATA streamface/models/weights/calibration.npz
 """
 
 import argparse
@@ -28,7 +28,9 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("--people", type=int, help="use only so many, for a quick trial")
-    parser.add_argument("--others-on", type=int, default=216, help="people for the reconstructors other than the default")
+    parser.add_argument(
+        "--others-on", type=int, default=216, help="people for the reconstructors other than the default"
+    )
     args = parser.parse_args()
     photos = {person.name: sorted(person.iterdir())[:2] for person in lfw_people(args.data / "faces", held_out=True)}
     photos |= {photo.name: [photo] for photo in fairface_photos(args.data / "faces", held_out=True)[:FAIRFACE_PEOPLE]}
@@ -38,7 +40,9 @@ def main() -> None:
         people = read_all(photos, lambda path: read_head(path, kit.networks), terminal)
         comparers = [kit.comparer, replace(kit.comparer, networks=kit.networks.without_large())]
         variants = list(VARIANTS) if args.others_on else [kit.settings.reconstructor]
-        fitted = calibrate_on_people(list(people.values()), comparers, variants, None, terminal, others_on=args.others_on)
+        fitted = calibrate_on_people(
+            list(people.values()), comparers, variants, None, terminal, others_on=args.others_on
+        )
     save_arrays(args.out, calibration.KIND, calibration.VERSION, *calibration.packed(fitted))
 
 

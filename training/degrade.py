@@ -44,11 +44,22 @@ def _view(image: np.ndarray, to_image: np.ndarray, side: int, interpolation: int
 def sharp(faces: list[np.ndarray], source_grid: np.ndarray, views: list[np.ndarray], side: int) -> np.ndarray:
     """Each face through its view (output pixels to aligned pixels), with no camera between."""
     to_source = geometry.invert(source_grid)
-    return np.array([_view(face, geometry.compose(to_source, view), side, cv2.INTER_LINEAR) for face, view in zip(faces, views, strict=True)])
+    return np.array(
+        [
+            _view(face, geometry.compose(to_source, view), side, cv2.INTER_LINEAR)
+            for face, view in zip(faces, views, strict=True)
+        ]
+    )
 
 
-def filmed(rng: np.random.Generator, faces: list[np.ndarray], source_grid: np.ndarray, views: list[np.ndarray],
-           side: int, width_px: float) -> np.ndarray:
+def filmed(
+    rng: np.random.Generator,
+    faces: list[np.ndarray],
+    source_grid: np.ndarray,
+    views: list[np.ndarray],
+    side: int,
+    width_px: float,
+) -> np.ndarray:
     """Each face filmed `width_px` wide for a few frames, which are then registered and averaged through its view."""
     source_side = len(faces[0])
     source_per_px = geometry.FACE_WIDTH / width_px / geometry.scale_of(source_grid)

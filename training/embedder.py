@@ -60,7 +60,9 @@ class Lessons:
 
     def __init__(self, work: Path, seed: int) -> None:
         self._work, self._seed, self._aligner = work, seed, Aligner(WEIGHTS / "aligner.onnx")
-        vectors = np.concatenate([np.load(work / f"{name}.vectors.npy") for name in ("lfw", "portraits")]).astype(np.float32)
+        vectors = np.concatenate([np.load(work / f"{name}.vectors.npy") for name in ("lfw", "portraits")]).astype(
+            np.float32
+        )
         self._mean = vectors.mean(0)
         self._axes = np.linalg.svd(vectors - self._mean, full_matrices=False)[2][:FEATURES].T
         self.shard, self._mixed = cache(self._shard), lru_cache(1)(self._mix)
@@ -78,7 +80,9 @@ class Lessons:
         targets *= FEATURES**0.5 / np.linalg.norm(targets, axis=1, keepdims=True)
         faces = np.asarray(np.load(self._work / f"{name}.faces.npy", mmap_mode="r"))
         batches = np.array_split(faces, len(faces) // 32)
-        poses = np.concatenate([self._aligner(list(batch), [geometry.invert(KEPT_GRID)] * len(batch)).poses for batch in batches])
+        poses = np.concatenate(
+            [self._aligner(list(batch), [geometry.invert(KEPT_GRID)] * len(batch)).poses for batch in batches]
+        )
         return faces, np.array([geometry.compose(KEPT_GRID, pose) for pose in poses]), targets.astype(np.float32)
 
     def _mix(self, round_: int) -> tuple[np.ndarray, np.ndarray]:
@@ -136,15 +140,22 @@ def main() -> None:
 
     (faces, poses, _), people = lessons.shard("held_out"), np.load(args.work / "held_out.folders.npy")
     firsts = [i for i in range(len(people) - 1) if people[i] == people[i + 1] and people[i] != people[i - 1]]
-    gallery = degrade.sharp(list(faces[firsts]), KEPT_GRID, [geometry.compose(pose, VIEW) for pose in poses[firsts]], SIDE)
+    gallery = degrade.sharp(
+        list(faces[firsts]), KEPT_GRID, [geometry.compose(pose, VIEW) for pose in poses[firsts]], SIDE
+    )
     groups = np.array_split(np.add(firsts, 1), 16)
     rng = np.random.default_rng(0)
-    probes = {px: np.concatenate([show(rng, list(faces[group]), list(poses[group]), px) for group in groups]) for px in (8, 12, 16, 24, np.inf)}
+    probes = {
+        px: np.concatenate([show(rng, list(faces[group]), list(poses[group]), px) for group in groups])
+        for px in (8, 12, 16, 24, np.inf)
+    }
 
     def describe() -> str:
         enrolled = nn.functional.normalize(run(gallery))
         right = {px: (run(probe) @ enrolled.T).argmax(1) == torch.arange(len(probe)) for px, probe in probes.items()}
-        return f"held-out rank-1 of {len(firsts)}: " + "  ".join(f"{px} px {r.float().mean():.1%}" for px, r in right.items())
+        return f"held-out rank-1 of {len(firsts)}: " + "  ".join(
+            f"{px} px {r.float().mean():.1%}" for px, r in right.items()
+        )
 
     fit(network, loss_at, steps=args.steps, rate=0.012, checkpoint=args.work / "embedder.pt", describe=describe)
     export(Shipped(network), geometry.FACE_SIDE, args.out)

@@ -103,7 +103,11 @@ class Blender:
             face = cv2.blendLinear(other, face, share, 1 - share)
         flow = smooth_noise(rng, rng.integers(5, 10), 2)
         flow = (flow + flow[:, ::-1] * np.array([-1, 1], np.float32)) * np.float32(rng.uniform(0.3, 1.2))
-        moved = points + WIDE_MARGIN - flow[tuple(np.round(points + WIDE_MARGIN).astype(int).clip(0, WIDE_SIDE - 1).T[::-1])]
+        moved = (
+            points
+            + WIDE_MARGIN
+            - flow[tuple(np.round(points + WIDE_MARGIN).astype(int).clip(0, WIDE_SIDE - 1).T[::-1])]
+        )
         realign = geometry.fit_similarity(geometry.TEMPLATE_XY + WIDE_MARGIN, moved)
         where = cv2.transform(self._xy, realign) + flow
         return cv2.remap(face, where, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
@@ -137,7 +141,9 @@ def main() -> None:
     args.work.mkdir(parents=True, exist_ok=True)
     cv2.setNumThreads(1)
     teacher, detector = Teacher(args.data), OnnxYuNet(args.data / "models/face_detection_yunet_2023mar.onnx")
-    held_out = [photo for person in lfw_people(args.data / "faces", held_out=True) for photo in sorted(person.iterdir())]
+    held_out = [
+        photo for person in lfw_people(args.data / "faces", held_out=True) for photo in sorted(person.iterdir())
+    ]
     for source, photos in {**training_photos(args.data / "faces"), "held_out": held_out}.items():
         if claim(args.work, source):
             aligned = align(photos, detector)

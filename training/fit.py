@@ -46,11 +46,20 @@ def orthogonalise(update: torch.Tensor) -> torch.Tensor:
     return x.float()
 
 
-def fit(network: nn.Module, loss_at: Callable[[int], torch.Tensor], *, steps: int, rate: float, checkpoint: Path,
-        describe: Callable[[], str]) -> None:
+def fit(
+    network: nn.Module,
+    loss_at: Callable[[int], torch.Tensor],
+    *,
+    steps: int,
+    rate: float,
+    checkpoint: Path,
+    describe: Callable[[], str],
+) -> None:
     """Muon on the inner convolutions and AdamW on the rest, resuming from `checkpoint` where it exists."""
     inner = [p for p in network.parameters() if p.ndim == 4 and p.shape[1] > 3]
-    adam = torch.optim.AdamW([p for p in network.parameters() if all(p is not q for q in inner)], betas=(0.9, 0.98), weight_decay=0.02)
+    adam = torch.optim.AdamW(
+        [p for p in network.parameters() if all(p is not q for q in inner)], betas=(0.9, 0.98), weight_decay=0.02
+    )
     momenta, first = [torch.zeros_like(p) for p in inner], 0
     if checkpoint.exists():
         saved = torch.load(checkpoint)

@@ -1,6 +1,6 @@
 """Step 4: learn the shipped linear model, from the LFW people that the networks were trained on.
 
-    python -m training.linear DATA streamface/models/weights/linear.npz
+python -m training.linear DATA streamface/models/weights/linear.npz
 """
 
 import argparse

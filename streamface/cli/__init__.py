@@ -12,8 +12,22 @@ from streamface.cli import keeping, learning, watching
 from streamface.errors import StreamfaceError
 from streamface.passwords import hide
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]})
-for command in (watching.watch, keeping.watchlist, keeping.review, keeping.forget, learning.enhance, learning.calibrate, learning.train, learning.evaluate):
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    watching.watch,
+    keeping.watchlist,
+    keeping.review,
+    keeping.forget,
+    learning.enhance,
+    learning.calibrate,
+    learning.train,
+    learning.evaluate,
+):
     app.command()(command)
 app.add_typer(keeping.models, name="models")
 
@@ -25,7 +39,11 @@ def _print_version(asked: bool) -> None:
 
 
 @app.callback()
-def _root(version: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)] = False) -> None:
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
     """Tells you who from your watchlist passed by a camera, even from faces 8 to 40 pixels wide."""
 
 

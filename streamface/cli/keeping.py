@@ -45,13 +45,17 @@ def watchlist(
         terminal.result(problem)
     if not photos:
         raise UsageError(f"the watchlist {folder} has no usable photo")
-    terminal.result(f"{counted(len(photos), 'person', 'people')} enrolled, {counted(len(found.photos) - photos.total(), 'photo')} refused.")
+    terminal.result(
+        f"{counted(len(photos), 'person', 'people')} enrolled, {counted(len(found.photos) - photos.total(), 'photo')} refused."
+    )
 
 
 def review(
     store: Annotated[Path, typer.Argument(help="The folder given to `watch --store`.", metavar="STORE")],
     watchlist: Annotated[Path | None, option("Show this watchlist, and let the page edit it.", metavar="DIR")] = None,
-    port: Annotated[int | None, typer.Option(help="The port on 127.0.0.1. By default 8470, or any that is free.", min=0, max=65535)] = None,
+    port: Annotated[
+        int | None, typer.Option(help="The port on 127.0.0.1. By default 8470, or any that is free.", min=0, max=65535)
+    ] = None,
     pipeline: o.Pipeline = None,
     models: o.Models = None,
 ) -> None:
@@ -61,7 +65,13 @@ def review(
     from streamface.web.server import serve
 
     terminal = Terminal()
-    serve(store, load_settings(pipeline, watchlist=watchlist, models=models), port, terminal, lambda url: terminal.result(f"Review at {url}"))
+    serve(
+        store,
+        load_settings(pipeline, watchlist=watchlist, models=models),
+        port,
+        terminal,
+        lambda url: terminal.result(f"Review at {url}"),
+    )
 
 
 def forget(
@@ -87,7 +97,10 @@ def forget(
     if not sightings and not templates and (near := difflib.get_close_matches(name, others, 1)):
         raise UsageError(f"nothing is kept under the name {name}; did you mean {near[0]}?")
     terminal.result(f"Forgot {name}: {counted(sightings, 'sighting')} and {counted(templates, 'cached template')}.")
-    terminal.note("Photos in a watchlist and files that were exported are not touched" + ("" if store else ", nor is any store without --store"))
+    terminal.note(
+        "Photos in a watchlist and files that were exported are not touched"
+        + ("" if store else ", nor is any store without --store")
+    )
 
 
 models = typer.Typer()
@@ -108,7 +121,15 @@ def list_models(context: typer.Context, models: o.Models = None) -> None:
         ("aligner", "align", "MIT", "built in"),
         ("smallface", "recognise", "MIT", "built in"),
         ("linear", "S²R², face prior", "MIT", "built in"),
-        *((model.name, model.job, model.licence, str(found.get(model.name, f"not here: `streamface models get {model.name}`"))) for model in catalog.HUB_MODELS),
+        *(
+            (
+                model.name,
+                model.job,
+                model.licence,
+                str(found.get(model.name, f"not here: `streamface models get {model.name}`")),
+            )
+            for model in catalog.HUB_MODELS
+        ),
     ]
     for row in [("MODEL", "JOB", "LICENCE", "WHERE"), *rows]:
         print("{:<11}{:<18}{:<14}{}".format(*row))
@@ -116,7 +137,9 @@ def list_models(context: typer.Context, models: o.Models = None) -> None:
 
 @models.command()
 def get(
-    names: Annotated[list[str] | None, typer.Argument(help="yunet or sface; by default both.", show_default=False)] = None,
+    names: Annotated[
+        list[str] | None, typer.Argument(help="yunet or sface; by default both.", show_default=False)
+    ] = None,
     models: Annotated[Path | None, option("Put them here, not in the cache.", metavar="DIR")] = None,
 ) -> None:
     """Fetch models from their makers, and check their hashes."""

@@ -52,14 +52,25 @@ def enhance(
             terminal.result(str(path))
             saved += 1
         if not saved:
-            terminal.result(f"No faces found. The search went down to faces {kit.settings.min_face:g} px wide (--min-face).")
+            terminal.result(
+                f"No faces found. The search went down to faces {kit.settings.min_face:g} px wide (--min-face)."
+            )
 
 
 def calibrate(
-    sources: Annotated[list[str], typer.Argument(help="Footage of people who are not on the list, or a folder of people's photos.", metavar="FOOTAGE|FACES")],
+    sources: Annotated[
+        list[str],
+        typer.Argument(
+            help="Footage of people who are not on the list, or a folder of people's photos.", metavar="FOOTAGE|FACES"
+        ),
+    ],
     out: Annotated[Path, option("The calibration to write.", metavar="FILE")],
-    watchlist: Annotated[Path | None, option("With footage: also measure its strangers against this list.", metavar="DIR")] = None,
-    false_alarm_rate: Annotated[float | None, option("The rate that it must support.", metavar="RATE", default="0.001")] = None,
+    watchlist: Annotated[
+        Path | None, option("With footage: also measure its strangers against this list.", metavar="DIR")
+    ] = None,
+    false_alarm_rate: Annotated[
+        float | None, option("The rate that it must support.", metavar="RATE", default="0.001")
+    ] = None,
     min_face: o.MinFace = None,
     pipeline: o.Pipeline = None,
     models: o.Models = None,
@@ -84,8 +95,9 @@ def calibrate(
 def train(
     faces: Faces,
     out: Annotated[Path, option("The model file to write.", metavar="MODEL")],
-    features: Annotated[str, option("fisherfaces, eigenfaces or cfa.", metavar="KIND", default="fisherfaces")] = "fisherfaces",
-    aligned: Annotated[bool, option("The photos are tight, aligned crops: do not look for a face in them.", "--aligned")] = False,
+    features: Annotated[
+        str, option("fisherfaces, eigenfaces or cfa.", metavar="KIND", default="fisherfaces")
+    ] = "fisherfaces",
     seed: Annotated[int, typer.Option(help="Decides which people teach what.", min=0)] = 0,
     models: o.Models = None,
     embedder: o.Embedder = None,
@@ -95,14 +107,18 @@ def train(
     from streamface.learning.jobs import write_model
 
     with _working(models=models, embedder=embedder, embedder_range=embedder_range) as (kit, terminal):
-        terminal.result(write_model(faces, out, kit, terminal, features=features, aligned=aligned, seed=seed))
+        terminal.result(write_model(faces, out, kit, terminal, features=features, seed=seed))
         terminal.result(f"Use it with: streamface watch ... --linear-model {out}")
 
 
 def evaluate(
     faces: Faces,
-    pipeline: Annotated[Path, option("A TOML file with an [evaluate] table, such as those in pipelines/.", metavar="TOML")],
-    out: Annotated[Path, option("The folder for the table, plots and JSON.", metavar="DIR", default="evaluation")] = Path("evaluation"),
+    pipeline: Annotated[
+        Path, option("A TOML file with an [evaluate] table, such as those in pipelines/.", metavar="TOML")
+    ],
+    out: Annotated[
+        Path, option("The folder for the table, plots and JSON.", metavar="DIR", default="evaluation")
+    ] = Path("evaluation"),
     models: o.Models = None,
 ) -> None:
     """Run one paper's experiment on a folder of faces."""

@@ -63,9 +63,14 @@ class Terminal(Observer):
     def step(self, task: str, done: float, total: float | None, speed: str = "") -> None:
         with self._lock:
             if task not in self._tasks:
-                self._tasks[task], self._said[task] = self._bars.add_task(printable(task), total=total, speed=""), time.monotonic()
+                self._tasks[task], self._said[task] = (
+                    self._bars.add_task(printable(task), total=total, speed=""),
+                    time.monotonic(),
+                )
             self._bars.update(self._tasks[task], completed=done, total=total, speed=speed)
-            if self._bars.disable and total and time.monotonic() - self._said[task] > 10:  # a log gets a line now and then
+            if (
+                self._bars.disable and total and time.monotonic() - self._said[task] > 10
+            ):  # a log gets a line now and then
                 self._said[task] = time.monotonic()
                 self.note(f"{task}: {done / total:.0%} {speed}".rstrip())
             if total is not None and done >= total:
@@ -96,10 +101,18 @@ class Terminal(Observer):
 
     def _line(self, event: Sighting, word: str, style: str) -> Text:
         is_live = event.source in self._live and event.start_time
-        when = str(event.start_time)[:19].replace("T", " ") if is_live else f"{clock(event.start_s)}-{clock(event.end_s)}"
+        when = (
+            str(event.start_time)[:19].replace("T", " ") if is_live else f"{clock(event.start_s)}-{clock(event.end_s)}"
+        )
         where = f"{printable(event.source)}  " if self.names_sources else ""
-        what = [(printable(event.person), "bold"), f" ({odds(event.false_alarm_chance)})"] if event.person else [(event.reason, "dim")]
-        return Text.assemble(where, f"{when}  track {event.track:<3} {event.face_px:3.0f} px  ", (f"{word:<12}", style), " ", *what)  # type: ignore[arg-type]
+        what = (
+            [(printable(event.person), "bold"), f" ({odds(event.false_alarm_chance)})"]
+            if event.person
+            else [(event.reason, "dim")]
+        )
+        return Text.assemble(
+            where, f"{when}  track {event.track:<3} {event.face_px:3.0f} px  ", (f"{word:<12}", style), " ", *what
+        )  # type: ignore[arg-type]
 
     def _show_source(self, event: SourceEvent) -> None:
         self._live |= {event.source} if event.live else set()
@@ -124,7 +137,11 @@ class Terminal(Observer):
             self.result(f"No faces found in {work}. The search went down to faces {min_face:g} px wide (--min-face).")
             return
         matches = counted(verdicts["match"], "match", "matches")
-        self.result(f"{counted(verdicts.total(), 'track')}: {matches}, {verdicts['unknown']} unknown, {verdicts['inconclusive']} inconclusive ({work}).")
+        self.result(
+            f"{counted(verdicts.total(), 'track')}: {matches}, {verdicts['unknown']} unknown, {verdicts['inconclusive']} inconclusive ({work})."
+        )
         if self._named:
-            names = ", ".join(name + (f" ({count} times)" if count > 1 else "") for name, count in sorted(self._named.items()))
+            names = ", ".join(
+                name + (f" ({count} times)" if count > 1 else "") for name, count in sorted(self._named.items())
+            )
             self.result(f"Named: {names}. A match is a lead: have a person check it.")

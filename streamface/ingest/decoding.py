@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 import av
 import cv2
 import numpy as np
+from av.video.frame import PictureType
 
 from streamface.errors import SourceError
 from streamface.ingest.frames import Frame, yuv_to_bgr
@@ -17,7 +18,9 @@ _BT709, _FULL_RANGE = 1, 2
 
 
 def video_stream(container: av.container.InputContainer) -> av.VideoStream:
-    streams = [stream for stream in container.streams.video if not stream.disposition & av.stream.Disposition.attached_pic]
+    streams = [
+        stream for stream in container.streams.video if not stream.disposition & av.stream.Disposition.attached_pic
+    ]
     if not streams:
         raise SourceError("it holds only sound, and no video" if container.streams.audio else "it holds no video")
     readable = [stream for stream in streams if stream.codec_context is not None]
@@ -41,20 +44,19 @@ class Clock:
     def __init__(self, step_s: float, origin_s: float | None = None) -> None:
         self.step_s = step_s
         self.last_s: float | None = None
-        self.restarted = False
-        self._origin_s = origin_s
+        self.origin_s = origin_s
 
     def __call__(self, stamp_s: float | None) -> float:
         expected_s = 0.0 if self.last_s is None else self.last_s + self.step_s
         if stamp_s is None:
             self.last_s = expected_s
             return expected_s
-        if self._origin_s is None:
-            self._origin_s = stamp_s - expected_s
-        time_s = max(stamp_s - self._origin_s, 0.0) if self.last_s is None else stamp_s - self._origin_s
+        if self.origin_s is None:
+            self.origin_s = stamp_s - expected_s
+        time_s = max(stamp_s - self.origin_s, 0.0) if self.last_s is None else stamp_s - self.origin_s
         if self.last_s is not None:
             if time_s < self.last_s - 0.5:
-                self._origin_s, time_s, self.restarted = stamp_s - expected_s, expected_s, True
+                self.origin_s, time_s = stamp_s - expected_s, expected_s
             elif time_s <= self.last_s:
                 time_s = self.last_s + 1e-3
             elif time_s - self.last_s < 1:
@@ -66,7 +68,9 @@ class Clock:
 class Decoder:
     """Decodes one stream. After damage, frames are smeared until the next keyframe: those are counted and left out."""
 
-    def __init__(self, stream: av.VideoStream, *, origin_s: float | None = None, start_time: datetime | None = None) -> None:
+    def __init__(
+        self, stream: av.VideoStream, *, origin_s: float | None = None, start_time: datetime | None = None
+    ) -> None:
         self._context = stream.codec_context
         self._time_base = float(stream.time_base or 0)
         self._aspect = float(stream.sample_aspect_ratio or 1)
@@ -78,12 +82,13 @@ class Decoder:
         self._start_time = start_time
         self._reformatter = av.video.reformatter.VideoReformatter()
         self._smeared_since_s: float | None = None
+        self._held: list[Frame] = []
         self.index = self.frames = self.damaged_frames = 0
 
     def decode(self, packet: av.Packet | None) -> Iterator[Frame]:
         """The frames that a packet completes; None, at the end, gives those still held back."""
-        if packet is not None and not packet.size:
-            return
+        if packet is not None and packet.is_corrupt:
+            self._smeared_since_s = self.clock.last_s or 0.0
         try:
             pictures = self._context.decode(packet)
         except av.FFmpegError:
@@ -97,20 +102,33 @@ class Decoder:
             self.index += 1
             if picture.is_corrupt:
                 self._smeared_since_s = time_s
+                self.damaged_frames += len(self._held)
+                self._held.clear()
             elif picture.key_frame or (self._smeared_since_s is not None and time_s > self._smeared_since_s + 30):
                 self._smeared_since_s = None  # a stream that heals gradually has no keyframes to wait for
             if self._smeared_since_s is None:
-                self.frames += 1
-                yield self._frame(picture, time_s)
+                self._held.append(self._frame(picture, time_s))
             else:
                 self.damaged_frames += 1
+            # A B-frame is made from a frame that is shown after it, so it waits to hear that that one was whole.
+            if picture.pict_type != PictureType.B or len(self._held) > 16:
+                yield from self._release()
+        if packet is None:
+            yield from self._release()
+
+    def _release(self) -> list[Frame]:
+        frames, self._held = self._held, []
+        self.frames += len(frames)
+        return frames
 
     def _frame(self, picture: av.VideoFrame, time_s: float) -> Frame:
         turns, is_interlaced = round(picture.rotation / 90) % 4, picture.interlaced_frame
         is_rgb = picture.format.is_rgb or picture.format.has_palette
         width, height = round(picture.width * max(self._aspect, 1)), round(picture.height / min(self._aspect, 1))
         if picture.format.name not in ("yuv420p", "yuvj420p") or width != picture.width:
-            picture = self._reformatter.reformat(picture, width, format="bgr24" if is_rgb else "yuv420p", interpolation="BICUBIC")
+            picture = self._reformatter.reformat(
+                picture, width, format="bgr24" if is_rgb else "yuv420p", interpolation="BICUBIC"
+            )
         if is_rgb:
             flat = Frame.from_bgr(picture.to_ndarray())
             planes, to_bgr = [flat.luma, *flat.chroma], flat.to_bgr

@@ -35,7 +35,9 @@ class Frame:
     wall_time: datetime | None = None
 
     @classmethod
-    def from_bgr(cls, image: np.ndarray, index: int = 0, time_s: float = 0.0, wall_time: datetime | None = None) -> Self:
+    def from_bgr(
+        cls, image: np.ndarray, index: int = 0, time_s: float = 0.0, wall_time: datetime | None = None
+    ) -> Self:
         luma, red, blue = cv2.split(cv2.cvtColor(image, cv2.COLOR_BGR2YCrCb))
         return cls(index, time_s, luma, (blue, red), yuv_to_bgr(bt709=False, full_range=True), wall_time)
 
@@ -43,7 +45,9 @@ class Frame:
     def size(self) -> tuple[int, int]:
         return self.luma.shape[1], self.luma.shape[0]
 
-    def bgr(self, left: int = 0, top: int = 0, right: int | None = None, bottom: int | None = None, *, zoom: float = 1.0) -> np.ndarray:
+    def bgr(
+        self, left: int = 0, top: int = 0, right: int | None = None, bottom: int | None = None, *, zoom: float = 1.0
+    ) -> np.ndarray:
         """The colour picture of a region inside the frame, whose `left` and `top` are even, resized by `zoom`."""
         luma = self.luma[top:bottom, left:right]
         rows, columns = luma.shape

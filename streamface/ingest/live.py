@@ -44,7 +44,9 @@ class LiveStream:
         if self.url.startswith("webcam:"):
             device = self.url.removeprefix("webcam:")
             if sys.platform == "linux":
-                return av.open(f"/dev/video{device}" if device.isdigit() else device, format="v4l2", timeout=self.timeout_s)
+                return av.open(
+                    f"/dev/video{device}" if device.isdigit() else device, format="v4l2", timeout=self.timeout_s
+                )
             if sys.platform == "darwin":
                 return av.open(device, format="avfoundation", options={"framerate": "30"})
             return av.open(f"video={device}", format="dshow")
@@ -63,7 +65,9 @@ class LiveStream:
         if isinstance(error, SourceError):
             return str(error)
         if _is_refused_login(error):
-            hint = " (if the password itself holds % and two hex digits, write that % as %25)" if "%" in self.url else ""
+            hint = (
+                " (if the password itself holds % and two hex digits, write that % as %25)" if "%" in self.url else ""
+            )
             return f"the camera refused the user name or password{hint}"
         if isinstance(error, av.ExitError | TimeoutError):
             return f"timed out: nothing came for {self.timeout_s:g} s"
@@ -83,7 +87,9 @@ class _Reader:
 
     def __init__(self, stream: LiveStream, stop: threading.Event) -> None:
         self._stream, self._stop, self._left = stream, stop, threading.Event()
-        self._out: Backlog[Frame | SourceEvent | BaseException] = Backlog(MAX_DELAY_S, MAX_WAITING_FRAMES, lambda item: isinstance(item, Frame))
+        self._out: Backlog[Frame | SourceEvent | BaseException] = Backlog(
+            MAX_DELAY_S, MAX_WAITING_FRAMES, lambda item: isinstance(item, Frame)
+        )
         self._began = time.monotonic()
         self._last_s = 0.0
         self._index = self._frames = self._damaged = self._undecoded = 0
@@ -104,7 +110,9 @@ class _Reader:
                     self._frames += 1
                     if self._dropped > told and item.time_s > told_at + BEHIND_EVERY_S:
                         told, told_at = self._dropped, item.time_s
-                        yield self._event("behind", f"frames come faster than they are processed: {told} dropped so far")
+                        yield self._event(
+                            "behind", f"frames come faster than they are processed: {told} dropped so far"
+                        )
             yield self._event("ended")
         finally:
             self._left.set()
@@ -178,7 +186,9 @@ class _Reader:
                 packets.close()
             decoding.result()
 
-    def _decode(self, stream: av.VideoStream, arrivals: Iterable[tuple[float, av.Packet]], undecoded: Callable[[], int]) -> None:
+    def _decode(
+        self, stream: av.VideoStream, arrivals: Iterable[tuple[float, av.Packet]], undecoded: Callable[[], int]
+    ) -> None:
         decoder = Decoder(stream)
         first_index, damaged_before, undecoded_before = self._index + 1, self._damaged, self._undecoded
         first_s = None

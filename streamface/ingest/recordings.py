@@ -36,7 +36,11 @@ class Recording:
     @property
     def is_still(self) -> bool:
         # A bare Motion JPEG stream begins as a JPEG photo does, and an animated GIF is a video.
-        return self.path.suffix.lower() in photos.SUFFIXES or photos.photo_format(self.path) not in (None, "JPEG", "GIF")
+        return self.path.suffix.lower() in photos.SUFFIXES or photos.photo_format(self.path) not in (
+            None,
+            "JPEG",
+            "GIF",
+        )
 
     def read(self, stop: threading.Event) -> Iterator[Frame | SourceEvent]:
         """An `opened` event, the frames and an `ended` event; or `failed`, with the cause."""
@@ -52,7 +56,9 @@ class Recording:
                 raise SourceError("it is empty")
             self.path.open("rb").close()
         except OSError as error:
-            raise SourceError("there is no such file" if isinstance(error, FileNotFoundError) else error.strerror) from None
+            raise SourceError(
+                "there is no such file" if isinstance(error, FileNotFoundError) else error.strerror
+            ) from None
 
     def _still(self) -> Iterator[Frame | SourceEvent]:
         image = photos.read_photo(self.path)
@@ -68,7 +74,9 @@ class Recording:
         except av.FFmpegError:
             with self.path.open("rb") as file:
                 if file.read(8)[4:] == b"ftyp":
-                    raise SourceError("it is an MP4 without its index (the moov atom): its recording or copying was cut short") from None
+                    raise SourceError(
+                        "it is an MP4 without its index (the moov atom): its recording or copying was cut short"
+                    ) from None
             raise SourceError("it is not a video or a photo") from None
         with container:
             yield container, video_stream(container)
@@ -77,9 +85,12 @@ class Recording:
         with self._open() as (container, stream):
             duration_s, start_time = _duration_s(container, stream), self.start_time or _creation_time(container)
             stream.thread_type, stream.thread_count = "AUTO", min(cores(), 8)
-            seeks = self.from_s > 0 and _seek(container, stream, self.from_s)
-            decoder = Decoder(stream, origin_s=_origin_s(stream) if seeks else None, start_time=start_time)
-            yield SourceEvent(source=self.name, state="opened", duration_s=duration_s, time=start_time and start_time.isoformat())
+            origin_s = self._first_stamp_s() if self.from_s > 0 else None
+            seeks = origin_s is not None and _seek(container, stream, self.from_s)
+            decoder = Decoder(stream, origin_s=origin_s if seeks else None, start_time=start_time)
+            yield SourceEvent(
+                source=self.name, state="opened", duration_s=duration_s, time=start_time and start_time.isoformat()
+            )
             frames, whole, skipped = 0, True, None
             for frame in itertools.chain.from_iterable(map(decoder.decode, _packets(container, stream))):
                 if skipped is None:
@@ -92,12 +103,27 @@ class Recording:
                     yield replace(frame, index=frame.index + skipped) if skipped else frame
             reached_s = (decoder.clock.last_s or 0) + decoder.clock.step_s
         if not frames and whole:
-            raise SourceError(f"it ends at {reached_s:.1f} s, before --from" if decoder.frames else "no frame of it can be decoded")
+            raise SourceError(
+                f"it ends at {reached_s:.1f} s, before --from" if decoder.frames else "no frame of it can be decoded"
+            )
         losses = [f"{decoder.damaged_frames} damaged frames were skipped"] if decoder.damaged_frames else []
         if whole and duration_s and reached_s < duration_s - max(0.5, 2 * decoder.clock.step_s):
             losses.append(f"it is cut short: {reached_s:.1f} s of {duration_s:.1f} s could be read")
-        yield SourceEvent(source=self.name, state="ended", message="; ".join(losses) or None, duration_s=duration_s,
-                          frames=frames, damaged_frames=decoder.damaged_frames)
+        yield SourceEvent(
+            source=self.name,
+            state="ended",
+            message="; ".join(losses) or None,
+            duration_s=duration_s,
+            frames=frames,
+            damaged_frames=decoder.damaged_frames,
+        )
+
+    def _first_stamp_s(self) -> float | None:
+        """Where times count from. What a container declares as its start is not always its first frame's stamp."""
+        with self._open() as (container, stream):
+            decoder = Decoder(stream)
+            next(itertools.chain.from_iterable(map(decoder.decode, _packets(container, stream))), None)
+            return decoder.clock.origin_s
 
     def parts(self, at_least: int) -> list["Recording"]:
         """This stretch, cut at keyframes into about so many parts, each within `PART_S`. Whole, if it cannot be cut."""
@@ -138,7 +164,9 @@ def _seek(container: av.container.InputContainer, stream: av.VideoStream, time_s
     has_index = container.format.name.startswith((*_SURE_TO_SEEK, "avi", "asf"))
     if not has_index and not _runs_steadily(container, stream, time_s):
         return False
-    lead_s = -1e-4 if has_index else 20  # with no index, a seek lands between keyframes
+    lead_s = (
+        -1e-4 if container.format.name.startswith(_SURE_TO_SEEK) else 1 if has_index else 20
+    )  # with no index, a seek lands between keyframes
     try:
         container.seek(int((_origin_s(stream) + max(time_s - lead_s, 0)) / stream.time_base), stream=stream)
     except av.FFmpegError:

@@ -15,7 +15,24 @@ from streamface.settings import Camera, Settings
 
 SCHEMES = ("rtsp", "rtsps", "http", "https")
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin", "system volume information"}
-_SIDECARS = {".json", ".jsonl", ".toml", ".xml", ".log", ".ini", ".db", ".idx", ".pdf", ".md", ".txt", ".srt", ".xmp", ".csv", ".html", ".py"}
+_SIDECARS = {
+    ".json",
+    ".jsonl",
+    ".toml",
+    ".xml",
+    ".log",
+    ".ini",
+    ".db",
+    ".idx",
+    ".pdf",
+    ".md",
+    ".txt",
+    ".srt",
+    ".xmp",
+    ".csv",
+    ".html",
+    ".py",
+}
 
 
 @dataclass(frozen=True)
@@ -89,7 +106,11 @@ def _feeds(camera: Camera, settings: Settings) -> list[Recording] | list[LiveStr
     path = Path(url)
     if path.is_dir():
         ours = frozenset(folder.resolve() for folder in (settings.watchlist, settings.store) if folder)
-        named = {str(Path(camera.name or path) / file.relative_to(path)): file for file in files_in(path, ours) if file.suffix.lower() not in _SIDECARS}
+        named = {
+            str(Path(camera.name or path) / file.relative_to(path)): file
+            for file in files_in(path, ours)
+            if file.suffix.lower() not in _SIDECARS
+        }
         if not named:
             raise UsageError(f"the folder {path} holds no recordings or photos")
     else:

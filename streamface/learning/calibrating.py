@@ -37,13 +37,26 @@ class Filmed:
     def of(cls, probes: Sequence[Probe | None], comparer: Comparer, size: int) -> "Filmed":
         found = {who: probe for who, probe in enumerate(probes) if probe}
         if len(found) < 12:
-            raise UsageError(f"only {len(found)} of the faces could be found when filmed {size} px wide: use clearer, frontal photos")
-        parts = stacked([{name: part[None] for name, part in comparer.probe_parts(probe, size).items()} for probe in found.values()])
-        return cls(np.array(list(found)), parts, *np.array([(probe.face_px, probe.clarity) for probe in found.values()]).T)
+            raise UsageError(
+                f"only {len(found)} of the faces could be found when filmed {size} px wide: use clearer, frontal photos"
+            )
+        parts = stacked(
+            [{name: part[None] for name, part in comparer.probe_parts(probe, size).items()} for probe in found.values()]
+        )
+        return cls(
+            np.array(list(found)), parts, *np.array([(probe.face_px, probe.clarity) for probe in found.values()]).T
+        )
 
 
-def calibrate_on_people(people: Sequence[Sequence[np.ndarray]], comparers: list[Comparer], variants: list[str],
-                        defaults: Calibration | None, observer: Observer, *, others_on: int | None = None) -> list[Calibration]:
+def calibrate_on_people(
+    people: Sequence[Sequence[np.ndarray]],
+    comparers: list[Comparer],
+    variants: list[str],
+    defaults: Calibration | None,
+    observer: Observer,
+    *,
+    others_on: int | None = None,
+) -> list[Calibration]:
     """One calibration for each comparer, from each person's heads. The first comparer has all the models of the rest.
 
     Each person is enrolled by their first photo and filmed by their second, or by their only one. The first of
@@ -52,7 +65,9 @@ def calibrate_on_people(people: Sequence[Sequence[np.ndarray]], comparers: list[
     """
     comparer, has_pair = comparers[0], np.array([len(heads) > 1 for heads in people])
     templates = _enrol(people, comparer, observer)
-    makers: dict[str, Reconstructor] = {name: RECONSTRUCTORS[VARIANTS[name][0]](comparer.linear.prior, VARIANTS[name][1]) for name in variants}
+    makers: dict[str, Reconstructor] = {
+        name: RECONSTRUCTORS[VARIANTS[name][0]](comparer.linear.prior, VARIANTS[name][1]) for name in variants
+    }
     heads, few = [each[:2][-1] for each in people], others_on or len(people)
     fits: list[dict[int, SizeFit]] = [{} for _ in comparers]
     for index, size in enumerate(SIZES_PX):
@@ -60,12 +75,20 @@ def calibrate_on_people(people: Sequence[Sequence[np.ndarray]], comparers: list[
         for seed, (cast, names) in enumerate(((heads[:few], variants), (heads[few:], variants[:1]))):
             for each in filmed_probes(cast, size, comparer.networks, {name: makers[name] for name in names}, seed=seed):
                 probes.append(each)
-                observer.step("Filming each face at five sizes", index * len(heads) + len(probes), len(SIZES_PX) * len(heads))
+                observer.step(
+                    "Filming each face at five sizes", index * len(heads) + len(probes), len(SIZES_PX) * len(heads)
+                )
         filmed = {name: Filmed.of([each.get(name) for each in probes], comparer, size) for name in variants}
         for own, each in zip(fits, comparers, strict=True):
             own[size] = _fit_size(filmed, templates, has_pair, each.entries(size), defaults and defaults.sizes[size])
     return [
-        Calibration(each.id, list(each.networks.names[1:]), len(people), _twins_above(templates, "large" if each.networks.large else "small"), own)
+        Calibration(
+            each.id,
+            list(each.networks.names[1:]),
+            len(people),
+            _twins_above(templates, "large" if each.networks.large else "small"),
+            own,
+        )
         for own, each in zip(fits, comparers, strict=True)
     ]
 
@@ -91,13 +114,24 @@ def _twins_above(templates: Templates, name: str) -> float:
     return round(float(min(cosines.mean() + 6.5 * cosines.std(), 1 - 0.1 * (1 - cosines.mean()))), 4)
 
 
-def _fit_size(filmed: dict[str, Filmed], templates: Templates, has_pair: np.ndarray, entries: list[tuple[str, str]],
-              default: SizeFit | None) -> SizeFit:
+def _fit_size(
+    filmed: dict[str, Filmed],
+    templates: Templates,
+    has_pair: np.ndarray,
+    entries: list[tuple[str, str]],
+    default: SizeFit | None,
+) -> SizeFit:
     main = next(iter(filmed.values()))
     centres = {f"probe_{part}": main.parts[part].mean(0) for part, _ in entries}
     centres |= {name: templates[name].mean(0, dtype=np.float32) for _, name in entries}
     space, paired = Space([], centres), has_pair[main.who]
-    q = np.stack([space.centred(f"probe_{part}", main.parts[part]) @ space.centred(name, templates[name]).T for part, name in entries], -1)
+    q = np.stack(
+        [
+            space.centred(f"probe_{part}", main.parts[part]) @ space.centred(name, templates[name]).T
+            for part, name in entries
+        ],
+        -1,
+    )
     spreads = q.std((0, 1))
     if paired.sum() >= MIN_PAIRS or default is None:
         weights = learn_weights(q[paired][:, main.who[paired]] / spreads) / spreads
@@ -110,8 +144,13 @@ def _fit_size(filmed: dict[str, Filmed], templates: Templates, has_pair: np.ndar
         scores, is_same = _among_cohort(space.probe_vectors(each.parts), each.who, people, cohort_probes, main.who)
         tails[name] = [Tail.fit(scores[~is_same])]
         own = scores[is_same][has_pair[each.who]]
-        floors[name] = float(np.quantile(own, 0.05)) if len(own) >= MIN_PAIRS else -1e9  # with no floor, never `unknown`
-    return SizeFit(space, people, cohort_probes, float(np.median(main.widths_px)), float(np.quantile(main.clarities, 0.05)), tails, floors)
+        floors[name] = (
+            float(np.quantile(own, 0.02)) if len(own) >= MIN_PAIRS else -1e9
+        )  # with no floor, never `unknown`
+    least_clarity, clear_above = np.quantile(main.clarities, [0.05, 0.25]).tolist()
+    return SizeFit(
+        space, people, cohort_probes, float(np.median(main.widths_px)), least_clarity, clear_above, tails, floors
+    )
 
 
 def _borrowed(default: SizeFit, entries: list[tuple[str, str]]) -> np.ndarray:
@@ -133,25 +172,32 @@ def learn_weights(q: np.ndarray) -> np.ndarray:
     return minimize(loss, np.full(q.shape[2], 0.5), jac=True, bounds=[(0.01, None)] * q.shape[2]).x
 
 
-def _among_cohort(probes: np.ndarray, who: np.ndarray, people: np.ndarray, cohort_probes: np.ndarray,
-                  cohort_who: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _among_cohort(
+    probes: np.ndarray, who: np.ndarray, people: np.ndarray, cohort_probes: np.ndarray, cohort_who: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Each probe's normalised score against each cohort person, with both left out of the cohort; and which are own."""
     raw, is_same = probes @ people.T, who[:, None] == np.arange(len(people))
     by_person = cohort.norms_without_each(people @ cohort_probes.T, np.arange(len(people))[:, None] == cohort_who)
     # A probe whose person has no probe in the cohort has nothing to leave out, which is the same as its lowest.
     place = {person: index for index, person in enumerate(cohort_who)}
     lowest = (people @ cohort_probes.T).argmin(1)
-    person_norms = np.array([by_person[:, place[each]] if each in place else by_person[np.arange(len(people)), lowest] for each in who])
+    person_norms = np.array(
+        [by_person[:, place[each]] if each in place else by_person[np.arange(len(people)), lowest] for each in who]
+    )
     return cohort.normalised(raw, cohort.norms_without_each(raw, is_same), person_norms), is_same
 
 
-def adapt_to_camera(base: Calibration, probes: list[Probe], comparer: Comparer, variant: str, listed: Matcher | None) -> Calibration:
+def adapt_to_camera(
+    base: Calibration, probes: list[Probe], comparer: Comparer, variant: str, listed: Matcher | None
+) -> Calibration:
     """The camera's strangers join the cohort, and their scores add a tail, so a threshold can only grow stricter.
 
     With `listed`, their scores against that very watchlist add another.
     """
     if len(probes) < MIN_TRACKS:
-        raise UsageError(f"the footage has {len(probes)} tracks with a face, and calibration needs at least {MIN_TRACKS}: give more footage")
+        raise UsageError(
+            f"the footage has {len(probes)} tracks with a face, and calibration needs at least {MIN_TRACKS}: give more footage"
+        )
     sizes, pooled = dict(base.sizes), []
     for size, fit in base.sizes.items():
         if own := [probe for probe in probes if base.size_of(probe) == size][:2000]:
@@ -159,10 +205,18 @@ def adapt_to_camera(base: Calibration, probes: list[Probe], comparer: Comparer, 
             raw = vectors @ fit.cohort_people.T
             # The cohort's own probes include one of each cohort person, which the top of each row stands for.
             person_norms = cohort.norms(np.sort(fit.cohort_people @ fit.cohort_probes.T)[:, :-1])
-            pooled.append(cohort.normalised(raw, cohort.norms_without_each(raw, np.zeros(raw.shape, bool)), person_norms).ravel())
+            pooled.append(
+                cohort.normalised(raw, cohort.norms_without_each(raw, np.zeros(raw.shape, bool)), person_norms).ravel()
+            )
             sizes[size] = replace(fit, cohort_probes=np.vstack([fit.cohort_probes, vectors]))
     tails = [Tail.fit(np.concatenate(pooled))]
     if listed and len(probes) * len(listed.watchlist.names) >= 200:
         everyone = len(listed.watchlist.names)
-        tails.append(Tail.fit(np.concatenate([listed.normalised(probe, base.size_of(probe), everyone)[1] for probe in probes[:2000]])))
-    return replace(base, sizes={size: replace(fit, tails={variant: [*fit.tails[variant], *tails]}) for size, fit in sizes.items()})
+        tails.append(
+            Tail.fit(
+                np.concatenate([listed.normalised(probe, base.size_of(probe), everyone)[1] for probe in probes[:2000]])
+            )
+        )
+    return replace(
+        base, sizes={size: replace(fit, tails={variant: [*fit.tails[variant], *tails]}) for size, fit in sizes.items()}
+    )

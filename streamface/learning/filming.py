@@ -20,9 +20,13 @@ BACKDROP = 110
 _CENTRE_XY = geometry.FACE_CENTRE_XY + HEAD_MARGIN
 
 
-def head_in_view(head: np.ndarray, *, width_px: float, centre_xy: np.ndarray, roll_rad: float, size: tuple[int, int]) -> np.ndarray:
+def head_in_view(
+    head: np.ndarray, *, width_px: float, centre_xy: np.ndarray, roll_rad: float, size: tuple[int, int]
+) -> np.ndarray:
     """A blurred head, as floats, sampled by a (width, height) sensor on which its face is `width_px` wide."""
-    to_sensor = geometry.similarity(width_px / geometry.FACE_WIDTH, roll_rad, centre_xy - _CENTRE_XY, about_xy=_CENTRE_XY)
+    to_sensor = geometry.similarity(
+        width_px / geometry.FACE_WIDTH, roll_rad, centre_xy - _CENTRE_XY, about_xy=_CENTRE_XY
+    )
     return cv2.warpAffine(head, to_sensor, size)
 
 
@@ -49,7 +53,9 @@ def film_wave(heads: list[np.ndarray], width_px: float, cell: int, rng: np.rando
         if rng.random() < 0.15:
             head = cv2.convertScaleAbs(head, alpha=rng.uniform(0.4, 0.8))
         own_px, step, roll = width_px * rng.uniform(0.88, 1.14), rng.normal(0, 0.015 * width_px, 2), rng.normal(0, 0.06)
-        blurred = through_lens(head, width_px=own_px, lens_px=rng.uniform(0.25, 0.55) if rng.random() < 0.88 else rng.uniform(0.55, 1))
+        blurred = through_lens(
+            head, width_px=own_px, lens_px=rng.uniform(0.25, 0.55) if rng.random() < 0.88 else rng.uniform(0.55, 1)
+        )
         top, left = index // COLUMNS * cell, index % COLUMNS * cell
         for time in range(FRAMES if rng.random() < 0.75 else rng.integers(1, FRAMES)):
             centre_xy = cell / 2 + step * (time - FRAMES / 2) + rng.normal(0, 0.15, 2)
@@ -59,11 +65,16 @@ def film_wave(heads: list[np.ndarray], width_px: float, cell: int, rng: np.rando
     return through_h264(frames.clip(0, 255).astype(np.uint8), crf=rng.triangular(14, 21, 28), fps=FPS)
 
 
-def windows_of_wave(heads: list[np.ndarray], width_px: float, detector: Detector, rng: np.random.Generator) -> list[list[Window]]:
+def windows_of_wave(
+    heads: list[np.ndarray], width_px: float, detector: Detector, rng: np.random.Generator
+) -> list[list[Window]]:
     """The windows of each head's longest track; none, where the head was not found."""
     cell = round(1.3 * width_px) * 2 + 4
     tracker = Tracker(Search(detector, max(8, width_px * 2 / 3)))
-    steps = [tracker.update(Frame.from_bgr(image, index, index / FPS)) for index, image in enumerate(film_wave(heads, width_px, cell, rng))]
+    steps = [
+        tracker.update(Frame.from_bgr(image, index, index / FPS))
+        for index, image in enumerate(film_wave(heads, width_px, cell, rng))
+    ]
     tracks: dict[int, list[Window]] = {}
     for step in (*steps, tracker.finish()):
         for window in step.windows:

@@ -22,7 +22,9 @@ People = Sequence[Sequence[np.ndarray]]
 
 def labelled(people: People) -> tuple[np.ndarray, np.ndarray]:
     """All pictures, and the number of the person in each."""
-    return np.array([face for faces in people for face in faces]), np.repeat(np.arange(len(people)), [len(faces) for faces in people])
+    return np.array([face for faces in people for face in faces]), np.repeat(
+        np.arange(len(people)), [len(faces) for faces in people]
+    )
 
 
 def features_at(side: int, base_side: int, bases: np.ndarray, people: np.ndarray, kind: str, count: int) -> np.ndarray:
@@ -33,13 +35,21 @@ def features_at(side: int, base_side: int, bases: np.ndarray, people: np.ndarray
     return FEATURES[kind](normalised(bases @ shrinking.T), people, count) @ shrinking
 
 
-def learn_linear(training: People, tuning: People, observer: Observer, *, kind: str = "fisherfaces", seed: int = 0) -> LinearModel:
+def learn_linear(
+    training: People, tuning: People, observer: Observer, *, kind: str = "fisherfaces", seed: int = 0
+) -> LinearModel:
     """The prior and features from some people's aligned faces, and α, γ and w from others', who have two each."""
     task, steps = "Learning subspaces, features and weights", 1 + len(PROBE_SIDES)
     observer.step(task, 0, steps)
     lumas = [luma_on(face.astype(np.float32), PRIOR_SIDE) for faces in training for face in faces[:10]]
     prior = FacePrior.learn(np.array(lumas[:MAX_PRIOR_FACES]), seed=seed)
-    bases, people = labelled([[inner_face(each, BASE_SIDE) for face in faces for each in (face, face[:, ::-1])] for faces in training if len(faces) > 1])
+    bases, people = labelled(
+        [
+            [inner_face(each, BASE_SIDE) for face in faces for each in (face, face[:, ::-1])]
+            for faces in training
+            if len(faces) > 1
+        ]
+    )
     base_features = features_at(BASE_SIDE, BASE_SIDE, bases, people, kind, FEATURE_COUNTS[0])
     tuning = tuning[:MAX_TUNING_PEOPLE]
     gallery = np.array([inner_face(faces[0], BASE_SIDE) for faces in tuning])

@@ -10,6 +10,7 @@ from streamface import geometry
 from streamface.errors import SourceError
 from streamface.events import Observer
 from streamface.matching.portraits import read_portrait
+from streamface.matching.watchlist import list_photos
 from streamface.models.networks import Networks
 from streamface.threads import in_parallel
 
@@ -30,6 +31,22 @@ def read_head(path: Path, networks: Networks) -> np.ndarray:
     return geometry.sample(portrait.image, to_image, HEAD_SIDE)
 
 
+def photos_by_person(folder: Path) -> dict[str, list[Path]]:
+    people: dict[str, list[Path]] = {}
+    for photo in list_photos(folder):
+        people.setdefault(photo.person, []).append(photo.path)
+    return people
+
+
+def split(people: list[T], shares: list[float], seed: int) -> list[list[T]]:
+    """Disjoint groups with these shares of the people, and a last one with the rest."""
+    order = np.random.default_rng(seed).permutation(len(people))
+    return [
+        [people[index] for index in group]
+        for group in np.split(order, np.round(np.cumsum(shares) * len(people)).astype(int))
+    ]
+
+
 def read_all(photos: dict[str, list[Path]], read: Callable[[Path], T], observer: Observer) -> dict[str, list[T]]:
     """What `read` makes of each person's photos. Those that it refuses are left out, and counted in one warning."""
 
@@ -42,7 +59,9 @@ def read_all(photos: dict[str, list[Path]], read: Callable[[Path], T], observer:
     listed = [(person, path) for person, paths in photos.items() for path in paths]
     people: dict[str, list[T]] = {}
     refused = []
-    for done, ((person, path), result) in enumerate(zip(listed, in_parallel(attempt, [path for _, path in listed]), strict=True), 1):
+    for done, ((person, path), result) in enumerate(
+        zip(listed, in_parallel(attempt, [path for _, path in listed]), strict=True), 1
+    ):
         observer.step("Reading photos", done, len(listed))
         if isinstance(result, SourceError):
             refused.append(f"{path}: {result}")

@@ -25,12 +25,20 @@ def probes_of(windows: list[Window], networks: Networks, reconstructors: dict[st
     return probes
 
 
-def filmed_probes(heads: list[np.ndarray], width_px: int, networks: Networks, reconstructors: dict[str, Reconstructor],
-                  *, seed: int = 0) -> Iterator[dict[str, Probe]]:
+def filmed_probes(
+    heads: list[np.ndarray],
+    width_px: int,
+    networks: Networks,
+    reconstructors: dict[str, Reconstructor],
+    *,
+    seed: int = 0,
+) -> Iterator[dict[str, Probe]]:
     """For each head in turn, its probes when filmed `width_px` wide."""
 
     def wave(first: int) -> list[dict[str, Probe]]:
-        tracks = windows_of_wave(heads[first : first + WAVE], width_px, networks.detector, np.random.default_rng([seed, width_px, first]))
+        tracks = windows_of_wave(
+            heads[first : first + WAVE], width_px, networks.detector, np.random.default_rng([seed, width_px, first])
+        )
         return [probes_of(windows, networks, reconstructors) for windows in tracks]
 
     for probes in in_parallel(wave, range(0, len(heads), WAVE)):

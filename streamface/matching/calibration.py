@@ -34,7 +34,10 @@ class Space:
         return np.concatenate([self.centred(f"probe_{part}", parts[part]) for part in self._parts()], -1)
 
     def person_vectors(self, templates: Templates) -> np.ndarray:
-        sums = [sum(w * self.centred(name, templates[name]) for each, name, w in self.entries if each == part) for part in self._parts()]
+        sums = [
+            sum(w * self.centred(name, templates[name]) for each, name, w in self.entries if each == part)
+            for part in self._parts()
+        ]
         return np.concatenate(sums, -1)  # type: ignore[arg-type]
 
     def _parts(self) -> list[str]:
@@ -45,8 +48,8 @@ class Space:
 class SizeFit:
     """`tails` and `floors` are by reconstructor; of several tails the most cautious holds.
 
-    Nineteen in twenty enrolled people score above the floor. As many faces of this size are clearer than
-    `least_clarity`, and `width_px` is how wide the detector takes them to be.
+    All but 2% of enrolled people score above the floor. Of faces of this size, 95% are clearer than `least_clarity` and
+    75% than `clear_above`, and `width_px` is how wide the detector takes them to be.
     """
 
     space: Space
@@ -54,6 +57,7 @@ class SizeFit:
     cohort_probes: np.ndarray
     width_px: float
     least_clarity: float
+    clear_above: float
     tails: dict[str, list[Tail]]
     floors: dict[str, float]
 
@@ -75,17 +79,30 @@ class Calibration:
     def size_of(self, probe: Probe) -> int:
         """The nearest size, or a smaller one for a face too dark or blurred to show what its size should."""
         nearest = min(SIZES_PX, key=lambda size: abs(math.log(probe.face_px / self.sizes[size].width_px)))
-        return max((size for size in SIZES_PX if size <= nearest and probe.clarity >= self.sizes[size].least_clarity), default=SIZES_PX[0])
+        return max(
+            (size for size in SIZES_PX if size <= nearest and probe.clarity >= self.sizes[size].least_clarity),
+            default=SIZES_PX[0],
+        )
 
     def packed(self, prefix: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         sizes, arrays = {}, {}
         for size, fit in self.sizes.items():
             tails = {name: [asdict(tail) for tail in tails] for name, tails in fit.tails.items()}
-            sizes[size] = {"entries": fit.space.entries, "width_px": fit.width_px, "least_clarity": fit.least_clarity, "tails": tails, "floors": fit.floors}
+            sizes[size] = {
+                "entries": fit.space.entries,
+                "width_px": fit.width_px,
+                "least_clarity": fit.least_clarity,
+                "clear_above": fit.clear_above,
+                "tails": tails,
+                "floors": fit.floors,
+            }
             arrays |= {f"{prefix}/{size}/centre/{name}": centre for name, centre in fit.space.centres.items()}
             for name, vectors in (("people", fit.cohort_people), ("probes", fit.cohort_probes)):
                 step = np.maximum(abs(vectors).max(0), 1e-9) / 127  # a byte for each number is plenty for a cohort
-                arrays |= {f"{prefix}/{size}/{name}": (vectors / step).round().astype(np.int8), f"{prefix}/{size}/{name}_step": step}
+                arrays |= {
+                    f"{prefix}/{size}/{name}": (vectors / step).round().astype(np.int8),
+                    f"{prefix}/{size}/{name}_step": step,
+                }
         return {"models": self.models, "people": self.people, "twins_above": self.twins_above, "sizes": sizes}, arrays
 
     @classmethod
@@ -93,17 +110,32 @@ class Calibration:
         sizes = {}
         for size, fit in header["sizes"].items():
             here = f"{models_id}/{size}/"
-            centres = {name.removeprefix(f"{here}centre/"): values for name, values in arrays.items() if name.startswith(f"{here}centre/")}
+            centres = {
+                name.removeprefix(f"{here}centre/"): values
+                for name, values in arrays.items()
+                if name.startswith(f"{here}centre/")
+            }
             people, probes = (arrays[here + name] * arrays[f"{here}{name}_step"] for name in ("people", "probes"))
             tails = {name: [Tail(**tail) for tail in tails] for name, tails in fit["tails"].items()}
-            sizes[int(size)] = SizeFit(Space(fit["entries"], centres), people, probes, fit["width_px"], fit["least_clarity"], tails, fit["floors"])
+            sizes[int(size)] = SizeFit(
+                Space(fit["entries"], centres),
+                people,
+                probes,
+                fit["width_px"],
+                fit["least_clarity"],
+                fit["clear_above"],
+                tails,
+                fit["floors"],
+            )
         return cls(models_id, header["models"], header["people"], header["twins_above"], sizes)
 
 
 def packed(calibrations: list[Calibration]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """The header and arrays that hold calibrations, in a file of their own or beside a linear model."""
     parts = {each.models_id: each.packed(each.models_id) for each in calibrations}
-    return {"calibrations": {key: header for key, (header, _) in parts.items()}}, {name: values for _, arrays in parts.values() for name, values in arrays.items()}
+    return {"calibrations": {key: header for key, (header, _) in parts.items()}}, {
+        name: values for _, arrays in parts.values() for name, values in arrays.items()
+    }
 
 
 def load_calibration(path: Path, models_id: str | None, kind: str = KIND) -> Calibration | None:

@@ -22,7 +22,9 @@ def norms(cohort_scores: np.ndarray) -> np.ndarray:
 
 
 def normalised(scores: np.ndarray, probe_norms: np.ndarray, person_norms: np.ndarray) -> np.ndarray:
-    return ((scores - probe_norms[..., 0]) / probe_norms[..., 1] + (scores - person_norms[..., 0]) / person_norms[..., 1]) / 2
+    return (
+        (scores - probe_norms[..., 0]) / probe_norms[..., 1] + (scores - person_norms[..., 0]) / person_norms[..., 1]
+    ) / 2
 
 
 def norms_without_each(scores: np.ndarray, is_same: np.ndarray) -> np.ndarray:

@@ -37,13 +37,21 @@ class Enrolment:
         with suppress(OSError):  # the draft then reports it
             path.parent.mkdir(0o700, parents=True, exist_ok=True)
         with Draft(path, private=True) as draft:
-            save_arrays(draft, KIND, VERSION, {"photos": self.photos, "twins": self.twins, "twins_above": self.twins_above}, self.templates)
+            save_arrays(
+                draft,
+                KIND,
+                VERSION,
+                {"photos": self.photos, "twins": self.twins, "twins_above": self.twins_above},
+                self.templates,
+            )
 
     def only(self, stamps: set[str]) -> "Enrolment":
         if stamps >= self.photos.keys():
             return self
         rows = np.array([stamp in stamps for stamp, (_, box, _) in self.photos.items() if box], bool)
-        return Enrolment({stamp: photo for stamp, photo in self.photos.items() if stamp in stamps}, chosen(self.templates, rows))
+        return Enrolment(
+            {stamp: photo for stamp, photo in self.photos.items() if stamp in stamps}, chosen(self.templates, rows)
+        )
 
 
 def cache_path(folder: Path, models_id: str) -> Path:

@@ -10,6 +10,8 @@ from streamface.models.embedder import Embedder, unit
 from streamface.tracking.windows import Patch
 
 MAX_ASPECTS, MAX_EMBEDDED, MAX_GLIMPSES = 5, 3, 8
+AMPLE_PX = 56
+"""A face is worth its number of pixels, up to this width."""
 SAME_ASPECT = 0.95
 """Reconstructions that correlate this well show the head from one side, and can be averaged as pictures."""
 SAME_FACE = 0.3
@@ -19,7 +21,7 @@ SAME_FACE = 0.3
 def precision(vector: np.ndarray) -> float:
     """How much a glimpse is worth. The small network's vector is a mean of unit vectors: the longer, the surer."""
     certainty = min(float(vector @ vector), 0.8)
-    return (certainty / (1 - certainty)) ** 2 + 1e-9
+    return certainty / (1 - certainty) + 1e-9
 
 
 def _outline(face: np.ndarray) -> np.ndarray:
@@ -40,7 +42,7 @@ class Aspect:
 
     @property
     def weight(self) -> float:
-        return precision(self.vector) * min(self.frames, 20) ** 0.3
+        return precision(self.vector) * min(self.face_px, AMPLE_PX) ** 2 * min(self.frames, 20) ** 0.3
 
     def takes(self, other: "Aspect") -> bool:
         return 0.8 < other.face_px / self.face_px < 1.25 and float(self.outline @ other.outline) > SAME_ASPECT
@@ -102,7 +104,9 @@ class Evidence:
     def aspects(self) -> list[Aspect]:
         """The best aspect, then those that agree with it, so that a verdict is always about the face in `best`."""
         best = unit(self._aspects[0].vector)
-        return [aspect for aspect in self._aspects if unit(aspect.vector) @ best > SAME_FACE or aspect is self._aspects[0]]
+        return [
+            aspect for aspect in self._aspects if unit(aspect.vector) @ best > SAME_FACE or aspect is self._aspects[0]
+        ]
 
     @property
     def best(self) -> Patch:
@@ -112,13 +116,14 @@ class Evidence:
     def weight(self) -> float:
         return sum(aspect.weight for aspect in self._aspects)
 
-    def probe(self, large: Embedder | None) -> Probe:
+    def probe(self, large: Embedder | None, most: int = MAX_EMBEDDED) -> Probe:
+        """The large embedder sees at `most` so many aspects."""
         aspects = self.aspects
         shares = np.array([aspect.weight for aspect in aspects])
         shares /= shares.sum()
         vectors, large_vector = np.array([aspect.vector for aspect in aspects]), None
         if large:
-            chosen = np.flatnonzero(shares >= 0.4 * shares[0])[:MAX_EMBEDDED]
+            chosen = np.flatnonzero(shares >= 0.4 * shares[0])[:most]
             large_vector = unit(shares[chosen] @ [aspects[index].embed(large) for index in chosen]).astype(np.float32)
         face_px = float(np.exp(shares @ np.log([aspect.face_px for aspect in aspects])))
         clarity = float(shares @ np.linalg.norm(vectors, axis=1))

@@ -63,4 +63,8 @@ def cfa(faces: np.ndarray, people: np.ndarray, count: int, *, noise_share: float
     return _scaled(filtered(np.fft.fft2(white_filters.reshape(-1, side, side), norm="ortho")), faces)
 
 
-FEATURES: dict[str, Callable[[np.ndarray, np.ndarray, int], np.ndarray]] = {"fisherfaces": fisherfaces, "eigenfaces": eigenfaces, "cfa": cfa}
+FEATURES: dict[str, Callable[[np.ndarray, np.ndarray, int], np.ndarray]] = {
+    "fisherfaces": fisherfaces,
+    "eigenfaces": eigenfaces,
+    "cfa": cfa,
+}

@@ -42,8 +42,16 @@ def registered_views(window: Window, aligner: Aligner) -> list[View]:
     opinions = aligner(images[asked], [geometry.compose(move, pose) for move in moves[asked]])
     if opinions.presence.mean() < MIN_PRESENCE:
         return []
-    pose = np.mean([geometry.compose(geometry.invert(move), each) for move, each in zip(moves[asked], opinions.poses, strict=True)], axis=0)
-    return [View(image, geometry.compose(move, pose), mask) for image, move, mask in zip(images, moves, masks, strict=True)]
+    pose = np.mean(
+        [
+            geometry.compose(geometry.invert(move), each)
+            for move, each in zip(moves[asked], opinions.poses, strict=True)
+        ],
+        axis=0,
+    )
+    return [
+        View(image, geometry.compose(move, pose), mask) for image, move, mask in zip(images, moves, masks, strict=True)
+    ]
 
 
 def _register(middle: Patch, others: list[Patch]) -> list[tuple[np.ndarray, np.ndarray, np.ndarray | None]]:
@@ -58,12 +66,19 @@ def _register(middle: Patch, others: list[Patch]) -> list[tuple[np.ndarray, np.n
             mask = None
             if not warp.fits.all():
                 misfits = (~warp.fits).view(np.uint8)
-                mask = cv2.warpAffine(misfits, geometry.compose(outward, warp.matrix), (side, side), flags=cv2.INTER_NEAREST) == 0
+                mask = (
+                    cv2.warpAffine(
+                        misfits, geometry.compose(outward, warp.matrix), (side, side), flags=cv2.INTER_NEAREST
+                    )
+                    == 0
+                )
             found.append((patch.image, geometry.compose(outward, geometry.compose(warp.matrix, inward)), mask))
     return found
 
 
-def glimpse(views: list[View], patch: Patch, reconstructor: Reconstructor, small: Embedder, *, mirrored: bool) -> Glimpse:
+def glimpse(
+    views: list[View], patch: Patch, reconstructor: Reconstructor, small: Embedder, *, mirrored: bool
+) -> Glimpse:
     """A face and its mirror image have the same identity but other errors, so callers take turns with `mirrored`."""
     face = reconstructor(views)
     return Glimpse(face, small((face[:, ::-1] if mirrored else face)[None])[0], len(views), patch)

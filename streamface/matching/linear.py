@@ -60,14 +60,24 @@ class LinearModel:
         arrays = {name: getattr(subspace, name) for name in ("mean", "axes", "deviations", "rotation")}
         arrays["residual_deviations"] = self.prior.residual_deviations
         for side, each in self.resolutions.items():
-            arrays |= {f"filming{side}": each.filming, f"features{side}": each.features, f"forms{side}": each.s2r2.forms, f"w{side}": each.w}
+            arrays |= {
+                f"filming{side}": each.filming,
+                f"features{side}": each.features,
+                f"forms{side}": each.s2r2.forms,
+                f"w{side}": each.w,
+            }
         return {name: values.astype(np.float32) for name, values in arrays.items()}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Any]) -> Self:
         subspace = Subspace(*(arrays[name].astype(float) for name in ("mean", "axes", "deviations", "rotation")))
         resolutions = {
-            side: Resolution(arrays[f"filming{side}"], arrays[f"features{side}"], S2R2(arrays[f"forms{side}"], side**2), arrays[f"w{side}"])
+            side: Resolution(
+                arrays[f"filming{side}"],
+                arrays[f"features{side}"],
+                S2R2(arrays[f"forms{side}"], side**2),
+                arrays[f"w{side}"],
+            )
             for side in PROBE_SIDES
         }
         return cls(FacePrior(subspace, arrays["residual_deviations"]), resolutions)

@@ -1,15 +1,20 @@
-"""Gathers each track's glimpses into passes. Where a track slips from one person to another, the pass ends there."""
+"""Gathers glimpses into passes, by looks: a track that slips to another person is split, and a broken one is mended."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from streamface import geometry
 from streamface.events import Place
 from streamface.matching.evidence import SAME_FACE, Evidence
 from streamface.matching.glimpses import Glimpse
 from streamface.models.embedder import unit
-from streamface.tracking.tracker import Ending, Step, place_of
+from streamface.tracking.track import PATIENCE_S
+from streamface.tracking.tracker import NO_MATCH, Ending, Step, place_of
 from streamface.tracking.windows import Patch, Window
+
+SURELY_SAME_FACE, RECOGNISABLE_PX, JOINING_GLIMPSES = 0.6, 20, 2
 
 
 @dataclass(eq=False)
@@ -22,18 +27,43 @@ class Pass:
     is_over: bool = False
     path: list[tuple[float, ...]] = field(default_factory=list)
 
+    def go_on_as(self, later: "Pass") -> None:
+        self.evidence.merge(later.evidence)
+        self.last = later.last
+        self.path = [row for row in self.path if row[1] < later.first.time_s - 1e-3] + later.path
+
 
 @dataclass
 class _Followed:
-    """`doubt` is a glimpse unlike the pass so far: a fluke, or the first sight of someone else."""
+    """`doubt` is a glimpse unlike the pass so far: a fluke, or the first sight of someone else.
+
+    A track `is_robbed` when its pass went on as another track's, so that what it sees next starts afresh.
+    """
 
     current: Pass
     latest: np.ndarray | None = None
     doubt: tuple[Window, Glimpse] | None = None
+    is_robbed: bool = False
 
 
 def _place(patch: Patch) -> Place:
     return place_of(patch.time_s, patch.box_xywh)
+
+
+def hidden_for_s(one: Pass) -> float:
+    """How long a pass waits for its person to come out from behind something. A tiny face is too easily mistaken."""
+    return 2 * PATIENCE_S if one.last.box[2] >= RECOGNISABLE_PX else PATIENCE_S
+
+
+def joining_cost(old: Pass, new: Pass, *, least_likeness: float) -> float:
+    """How unlikely it is that one pass goes on as the other: by time, place and looks."""
+    gap_s, boxes = new.first.time_s - old.last.time_s, np.array([old.last.box, new.first.box])
+    distance = math.dist(*geometry.centres(boxes)) / (boxes[:, 2].mean() * (1 + 3 * min(abs(gap_s), 0.5)))
+    resize = abs(math.log(boxes[0, 2] / boxes[1, 2]))
+    if not -0.25 <= gap_s <= hidden_for_s(old) or distance > 1 or resize > 0.4 + 0.3 * gap_s:
+        return NO_MATCH
+    likeness = max(old.evidence.likeness(aspect.vector) for aspect in new.evidence.aspects)
+    return distance + 4 * (1 - likeness) if likeness > least_likeness else NO_MATCH
 
 
 class Passes:
@@ -41,9 +71,17 @@ class Passes:
 
     def __init__(self, *, keep_paths: bool = False) -> None:
         self._tracks: dict[int, _Followed] = {}
+        self._resting: list[Pass] = []
+        self._in_view: set[int] = set()
         self._keep_paths = keep_paths
 
+    @property
+    def open_since_s(self) -> float:
+        passes = [*self._resting, *(followed.current for followed in self._tracks.values())]
+        return min((one.first.time_s for one in passes), default=math.inf)
+
     def advance(self, step: Step) -> None:
+        self._in_view = set(step.boxes)
         for track, box in step.boxes.items():
             if track not in self._tracks:
                 self._tracks[track] = _Followed(Pass(place_of(step.time_s, box), place_of(step.time_s, box)))
@@ -54,33 +92,66 @@ class Passes:
         return self._tracks[track].current.evidence.glimpses % 2 == 1
 
     def add(self, window: Window, glimpse: Glimpse) -> list[Pass]:
-        """The passes that this glimpse ended or added to."""
-        followed, ended = self._tracks[window.track], []
+        """The pass that this glimpse added to, unless it is in doubt."""
+        followed, vector = self._tracks[window.track], unit(glimpse.vector)
         if followed.latest is not None:
-            likeness = max(followed.current.evidence.likeness(glimpse.vector), float(unit(glimpse.vector) @ followed.latest))
-            like_doubt = float(unit(glimpse.vector) @ unit(followed.doubt[1].vector)) if followed.doubt else -1
-            if followed.doubt and like_doubt > max(SAME_FACE, likeness) + 0.2:
-                ended.append(self._split(followed, *followed.doubt))
+            likeness = max(followed.current.evidence.likeness(vector), float(vector @ followed.latest))
+            if followed.doubt and vector @ unit(followed.doubt[1].vector) > max(SAME_FACE, likeness) + 0.2:
+                self._split(followed, *followed.doubt)
             elif likeness < SAME_FACE:
                 followed.doubt = window, glimpse
                 return []
-        followed.latest, followed.doubt = unit(glimpse.vector), None
-        followed.current.evidence.add(glimpse)
-        followed.current.last = _place(window.patches[-1])
-        return [*ended, followed.current]
-
-    def end(self, ending: Ending) -> list[Pass]:
-        """The track's last pass, unless nothing shows that it was a face."""
-        followed = self._tracks.pop(ending.track)
         one = followed.current
-        one.is_over, one.last = True, ending.last
-        return [one] if one.evidence.glimpses > (0 if ending.is_confirmed else 1) else []
+        if followed.is_robbed:
+            one.first, followed.is_robbed = _place(window.patches[0]), False
+        followed.latest, followed.doubt, one.last = vector, None, _place(window.patches[-1])
+        one.evidence.add(glimpse)
+        if one.evidence.glimpses <= JOINING_GLIMPSES:
+            self._rejoin(followed)
+        return [followed.current]
 
-    @staticmethod
-    def _split(followed: _Followed, window: Window, glimpse: Glimpse) -> Pass:
+    def end(self, ending: Ending) -> None:
+        """A track with nothing to show that it was a face is dropped."""
+        followed = self._tracks.pop(ending.track)
+        if followed.current.evidence.glimpses > (0 if ending.is_confirmed else 1):
+            followed.current.last = followed.current.last if followed.doubt else ending.last
+            self._resting.append(followed.current)
+
+    def over(self, time_s: float) -> list[Pass]:
+        """The passes that have waited long enough."""
+        over = [one for one in self._resting if time_s - one.last.time_s > hidden_for_s(one)]
+        for one in over:
+            one.is_over = True
+            self._resting.remove(one)
+        return over
+
+    def _split(self, followed: _Followed, window: Window, glimpse: Glimpse) -> None:
         before, after = followed.current, Pass(_place(window.patches[0]), _place(window.patches[-1]))
         after.evidence.add(glimpse)
         after.path = [row for row in before.path if row[1] >= window.patches[0].time_s]
         before.path = [row for row in before.path if row[1] <= before.last.time_s + 1e-3]
-        before.is_over, followed.current = True, after
-        return before
+        followed.current = after
+        self._resting.append(before)
+
+    def _rejoin(self, followed: _Followed) -> None:
+        """A new pass may be someone whom the tracker lost a moment ago."""
+        hidden = {
+            other.current: other
+            for track, other in self._tracks.items()
+            if track not in self._in_view and other is not followed
+        }
+        olds = [old for old in (*self._resting, *hidden) if old.evidence.glimpses]
+        costs = [joining_cost(old, followed.current, least_likeness=SURELY_SAME_FACE) for old in olds]
+        if min(costs, default=NO_MATCH) < NO_MATCH:
+            old = olds[int(np.argmin(costs))]
+            if old in hidden:
+                hidden[old].current, hidden[old].latest, hidden[old].doubt, hidden[old].is_robbed = (
+                    Pass(old.last, old.last),
+                    None,
+                    None,
+                    True,
+                )
+            else:
+                self._resting.remove(old)
+            old.go_on_as(followed.current)
+            followed.current = old

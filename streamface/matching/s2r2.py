@@ -24,8 +24,13 @@ class S2R2Problem:
 
     def fast_form(self, alpha: float, gammas: np.ndarray) -> "S2R2":
         minimiser = self.minimiser(alpha, gammas)
-        picks = np.split(np.eye(minimiser.shape[1]), np.cumsum([len(each) for each in self.operators[:1] + self.operators[2:-1]]))
-        residuals = [operator @ minimiser - pick for operator, pick in zip(self.operators, [picks[0], 0, *picks[1:]], strict=True)]
+        picks = np.split(
+            np.eye(minimiser.shape[1]), np.cumsum([len(each) for each in self.operators[:1] + self.operators[2:-1]])
+        )
+        residuals = [
+            operator @ minimiser - pick
+            for operator, pick in zip(self.operators, [picks[0], 0, *picks[1:]], strict=True)
+        ]
         return S2R2(np.array([residual.T @ residual for residual in residuals]), len(self.operators[0]))
 
 

@@ -10,13 +10,14 @@ from streamface.matching import cohort
 from streamface.matching.calibration import Calibration
 from streamface.matching.evidence import Evidence, Probe
 from streamface.matching.tails import chance_of_any
-from streamface.matching.templates import SIZES_PX, Comparer
+from streamface.matching.templates import Comparer
 from streamface.matching.watchlist import Watchlist
 
 CANDIDATES, SHORTLIST = 5, 16
 RIVAL_SHARE = 0.75
 """A runner-up who is a match too, with this share of the leader's score, leaves it open who was seen."""
-PROMISING_COSINE = 0.25
+PROMISING_COSINE = 0.28
+SETTLED_SHARE = 0.01
 POOR_SIZE_PX = 16
 
 
@@ -37,32 +38,57 @@ class Scores:
 
 class Matcher:
     def __init__(self, comparer: Comparer, calibration: Calibration, reconstructor: str, watchlist: Watchlist) -> None:
-        self._comparer, self.calibration, self._reconstructor, self.watchlist = comparer, calibration, reconstructor, watchlist
+        self._comparer, self.calibration, self._reconstructor, self.watchlist = (
+            comparer,
+            calibration,
+            reconstructor,
+            watchlist,
+        )
         self._people: dict[int, np.ndarray] = {}
         self._twins = {name: other for pair in watchlist.twins for name, other in (pair, pair[::-1])}
-        self._small = watchlist.templates["small"].astype(np.float32) if watchlist.names else np.zeros((0, comparer.networks.small.features))
+        self._small = (
+            watchlist.templates["small"].astype(np.float32)
+            if watchlist.names
+            else np.zeros((0, comparer.networks.small.features))
+        )
 
     def is_promising(self, evidence: Evidence) -> bool:
         """Whether the small network alone sees any likeness, which makes an early look worth the large one's time."""
-        return bool((self._small @ evidence.probe(None).small).max(initial=0) > PROMISING_COSINE)
+        cosines = self._small @ evidence.probe(None).small
+        return bool(len(cosines) and cosines.max() - shared_likeness(cosines) > PROMISING_COSINE)
 
-    def score(self, evidence: Evidence) -> Scores:
-        return self.score_probe(evidence.probe(self._comparer.networks.large))
+    def score(self, evidence: Evidence, *, is_final: bool, allowed_chance: float) -> Scores:
+        """The large embedder sees the best aspect. It sees more only for a last word that they could change."""
+        large = self._comparer.networks.large
+        scores = self.score_probe(evidence.probe(large, 1))
+        is_settled = scores.rules_out or scores.chance < SETTLED_SHARE * allowed_chance
+        return (
+            self.score_probe(evidence.probe(large))
+            if is_final and large and not is_settled and len(evidence.aspects) > 1
+            else scores
+        )
 
     def score_probe(self, probe: Probe) -> Scores:
         size, names = self.calibration.size_of(probe), self.watchlist.names
         if not names:  # a live watch goes on while its list is empty
-            return Scores((), 1.0, None, False, size <= POOR_SIZE_PX)
+            return Scores((), 1.0, None, False, False)
         fit = self.calibration.sizes[size]
         rows, scores = self.normalised(probe, size, SHORTLIST)
         log_chances = np.max([tail.log_chance(scores) for tail in fit.tails[self._reconstructor]], axis=0)
         order = np.argsort(-scores)[:CANDIDATES]
-        candidates = tuple(Candidate(names[rows[each]], round(-float(log_chances[each]) / math.log(10), 3)) for each in order)
+        candidates = tuple(
+            Candidate(names[rows[each]], round(-float(log_chances[each]) / math.log(10), 3)) for each in order
+        )
         rival = self._twins.get(candidates[0].person)
-        if len(order) > 1 and candidates[1].score > RIVAL_SHARE * candidates[0].score and chance_of_any(log_chances[order[1]], len(names)) < 0.001:
+        if (
+            len(order) > 1
+            and candidates[1].score > RIVAL_SHARE * candidates[0].score
+            and chance_of_any(log_chances[order[1]], len(names)) < 0.001
+        ):
             rival = candidates[1].person
-        rules_out = size > SIZES_PX[0] and scores[order[0]] < fit.floors[self._reconstructor]
-        return Scores(candidates, chance_of_any(log_chances[order[0]], len(names)), rival, bool(rules_out), size <= POOR_SIZE_PX)
+        is_poor = size < POOR_SIZE_PX or probe.clarity < fit.clear_above
+        rules_out = not is_poor and scores[order[0]] < fit.floors[self._reconstructor]
+        return Scores(candidates, chance_of_any(log_chances[order[0]], len(names)), rival, bool(rules_out), is_poor)
 
     def normalised(self, probe: Probe, size: int, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The rows of the `count` likeliest people, and their normalised scores."""
@@ -73,7 +99,9 @@ class Matcher:
         raw = self._people[size] @ vector
         rows = np.argpartition(-raw, min(count, len(raw)) - 1)[:count]
         person_norms = cohort.norms(self._people[size][rows] @ fit.cohort_probes.T)
-        return rows, cohort.normalised(raw[rows] - shared_likeness(raw), cohort.norms(fit.cohort_people @ vector), person_norms)
+        return rows, cohort.normalised(
+            raw[rows] - shared_likeness(raw), cohort.norms(fit.cohort_people @ vector), person_norms
+        )
 
 
 def shared_likeness(raw: np.ndarray) -> float:

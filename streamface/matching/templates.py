@@ -54,7 +54,9 @@ class Comparer:
         small[0] += small[-1]
         rows = {f"small{name}": vector for name, vector in zip(names, unit(small[:-1]), strict=True)}
         if self.networks.large:
-            rows |= {f"large{name}": vector for name, vector in zip(names, unit(self.networks.large(versions)), strict=True)}
+            rows |= {
+                f"large{name}": vector for name, vector in zip(names, unit(self.networks.large(versions)), strict=True)
+            }
         base = inner_face(face, BASE_SIDE)[None]
         rows |= {f"linear{side}": each.features_of(base)[0] for side, each in self.linear.resolutions.items()}
         return {name: values[None].astype(np.float16) for name, values in rows.items()}
@@ -68,7 +70,10 @@ class Comparer:
         """q's entries at a size: which part of the probe meets which of a template's arrays."""
         kinds = ["small", "large"] if self.networks.large else ["small"]
         versions = ["", size] if size in SHRUNK_PX else [""]
-        return [("linear", f"linear{_probe_side(size)}"), *((kind, f"{kind}{version}") for kind in kinds for version in versions)]
+        return [
+            ("linear", f"linear{_probe_side(size)}"),
+            *((kind, f"{kind}{version}") for kind in kinds for version in versions),
+        ]
 
 
 def _probe_side(size: int) -> int:

@@ -11,6 +11,7 @@ import numpy as np
 from streamface.matching.s2r2 import S2R2, S2R2Problem
 
 Task = Literal["identification", "verification"]
+STRAYING_COST = 0.03
 
 
 def ranks(distances: np.ndarray, truth: np.ndarray) -> np.ndarray:
@@ -22,7 +23,9 @@ def roc(distances: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarra
     """The shares of false and of true claims accepted, with the threshold at each true claim's distance."""
     is_true = truth[:, None] == np.arange(distances.shape[1])
     false = np.sort(distances[~is_true])
-    return np.searchsorted(false, np.sort(distances[is_true]), "right") / len(false), np.arange(1, len(truth) + 1) / len(truth)
+    return np.searchsorted(false, np.sort(distances[is_true]), "right") / len(false), np.arange(
+        1, len(truth) + 1
+    ) / len(truth)
 
 
 def equal_error_rate(distances: np.ndarray, truth: np.ndarray) -> float:
@@ -49,11 +52,15 @@ def fisher_discriminant(q: np.ndarray, truth: np.ndarray) -> np.ndarray:
     is_true = truth[:, None] == np.arange(q.shape[1])
     true, false = q[is_true], q[~is_true]
     scatter = np.cov(true.T, bias=True) + np.cov(false.T, bias=True)
-    w = np.linalg.solve(scatter + (1e-6 * np.trace(scatter) + 1e-12) * np.eye(len(scatter)), false.mean(0) - true.mean(0))
+    w = np.linalg.solve(
+        scatter + (1e-6 * np.trace(scatter) + 1e-12) * np.eye(len(scatter)), false.mean(0) - true.mean(0)
+    )
     return w / max(float(np.linalg.norm(w)), 1e-300)
 
 
-def learn_w(q: np.ndarray, truth: np.ndarray, task: Task = "identification", *, tries: int = 120) -> tuple[np.ndarray, float]:
+def learn_w(
+    q: np.ndarray, truth: np.ndarray, task: Task = "identification", *, tries: int = 120
+) -> tuple[np.ndarray, float]:
     """The best of the pooled, per-person and averaged Fisher discriminants, then a search near it. Also its merit."""
     scale = q.std((0, 1)) + 1e-300
     q = (q / scale).astype(np.float32)
@@ -80,8 +87,15 @@ class Tuned:
     w: np.ndarray
 
 
-def tune(problem: S2R2Problem, probes: np.ndarray, features: np.ndarray, truth: np.ndarray,
-         task: Task = "identification", *, evaluations: int = 40) -> Tuned:
+def tune(
+    problem: S2R2Problem,
+    probes: np.ndarray,
+    features: np.ndarray,
+    truth: np.ndarray,
+    task: Task = "identification",
+    *,
+    evaluations: int = 40,
+) -> Tuned:
     """α and γ by Powell's method on their logarithms, learning w afresh at every point."""
     from scipy.optimize import minimize
 
@@ -89,11 +103,20 @@ def tune(problem: S2R2Problem, probes: np.ndarray, features: np.ndarray, truth: 
 
     def loss(logs: np.ndarray) -> float:
         q = problem.fast_form(np.exp(logs[0]), np.exp(logs[1:])).q(probes, features)
-        tried.append((-learn_w(q, truth, task, tries=30)[1], logs.copy()))
+        # A few tuning people reward many far-off settings by luck, so straying from the start has a price.
+        tried.append(
+            (STRAYING_COST * float(np.square(logs - start).sum()) - learn_w(q, truth, task, tries=30)[1], logs.copy())
+        )
         return tried[-1][0]
 
     start = np.log([0.1, *[0.5] * (len(problem.operators) - 2)])
-    minimize(loss, start, method="Powell", bounds=[(-5, 3)] * len(start), options={"maxfev": evaluations, "xtol": 0.4, "ftol": 1e-3})
+    minimize(
+        loss,
+        start,
+        method="Powell",
+        bounds=[(-5, 3)] * len(start),
+        options={"maxfev": evaluations, "xtol": 0.4, "ftol": 1e-3},
+    )
     alpha, *gammas = np.exp(min(tried, key=lambda pair: pair[0])[1])
     s2r2 = problem.fast_form(alpha, np.array(gammas))
     return Tuned(s2r2, alpha, np.array(gammas), learn_w(s2r2.q(probes, features), truth, task)[0])

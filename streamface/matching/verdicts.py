@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from streamface.events import AlertEvent, Event, Pictures, RetractionEvent, TrackEvent, Verdict
-from streamface.matching.passes import Pass
+from streamface.matching.passes import JOINING_GLIMPSES, Pass
 from streamface.matching.scoring import Matcher, Scores
 from streamface.settings import Settings
 from streamface.tracking.tracker import place_of
 
-EARLY_SHARE = 0.25
-"""The share of the rate for looks before a track ends. Look n gets 1/(n(n+1)) of it, which never adds up to more."""
-LOOK_AGAIN_GAIN = 1.4
+EARLY_SHARE, FINAL_SHARE = 0.2, 0.79
+"""Shares of the rate. Early look n gets 1/(n(n+1)) of its share, which never adds up to more; stopping early takes the rest."""
+LOOK_AGAIN_GAIN = 1.6
 LIVE_COOLDOWN_S = 60.0
 
 
@@ -42,8 +42,10 @@ def decide(scores: Scores, allowed_chance: float) -> tuple[Verdict, str]:
 class Judge:
     """Judges one source's passes. `matcher` gives the current one, since a live watchlist can change."""
 
-    def __init__(self, source: str, matcher: Callable[[], Matcher], settings: Settings, *, live: bool, first_number: int = 1) -> None:
-        self._source, self._matcher, self._settings = source, matcher, settings
+    def __init__(
+        self, source: str, matcher: Callable[[], Matcher], settings: Settings, *, live: bool, first_number: int = 1
+    ) -> None:
+        self._source, self._matcher, self._settings, self._is_live = source, matcher, settings, live
         self._cooldown_s = LIVE_COOLDOWN_S * live if settings.cooldown is None else settings.cooldown
         self._cases: dict[Pass, _Case] = {}
         self._numbers = itertools.count(first_number)
@@ -53,7 +55,7 @@ class Judge:
         """The events due now that a pass has gained evidence or ended."""
         if one.is_over:
             return self._close(one, self._cases.pop(one, None) or _Case(next(self._numbers)))
-        if one.evidence.glimpses < 2:
+        if one.evidence.glimpses <= JOINING_GLIMPSES:  # it may yet turn out to be an earlier pass going on
             return []
         if one not in self._cases:
             self._cases[one] = _Case(next(self._numbers))
@@ -61,17 +63,25 @@ class Judge:
         # Only better evidence earns another look, so a face that stays for hours wins nothing by repeated tries.
         if case.named or one.evidence.weight < LOOK_AGAIN_GAIN * case.weight:
             return []
-        if not matcher.is_promising(one.evidence):
+        if not self._is_live and not matcher.is_promising(one.evidence):
             return []
         case.looks, case.weight = case.looks + 1, one.evidence.weight
         found = self._findings(one, case, matcher, EARLY_SHARE / (case.looks * (case.looks + 1)))
         return self._alert(case, found) if found["person"] else []
 
     def _close(self, one: Pass, case: _Case) -> list[Event]:
-        found, events = self._findings(one, case, self._matcher(), 1 - EARLY_SHARE), []
+        found, events = self._findings(one, case, self._matcher(), FINAL_SHARE), []
         if case.named and case.named != found["person"] and case.was_announced:
             self._announced_s.pop(case.named, None)
-            events.append(RetractionEvent(source=self._source, track=case.number, person=case.named, verdict=found["verdict"], time_s=found["end_s"]))
+            events.append(
+                RetractionEvent(
+                    source=self._source,
+                    track=case.number,
+                    person=case.named,
+                    verdict=found["verdict"],
+                    time_s=found["end_s"],
+                )
+            )
         alerts = self._alert(case, found) if found["person"] and found["person"] != case.named else []
         return [*events, *alerts, TrackEvent(**found, path=np.array(one.path) if one.path else None)]
 
@@ -84,13 +94,16 @@ class Judge:
         return [AlertEvent(**found)] if case.was_announced else []
 
     def _findings(self, one: Pass, case: _Case, matcher: Matcher, share: float) -> dict[str, Any]:
-        scores = matcher.score(one.evidence)
-        verdict, reason = decide(scores, share * self._settings.false_alarm_rate)
+        allowed = share * self._settings.false_alarm_rate
+        scores = matcher.score(one.evidence, is_final=one.is_over, allowed_chance=allowed)
+        verdict, reason = decide(scores, allowed)
         best, aspects, pictures = one.evidence.best, one.evidence.aspects, None
         if self._settings.keeps_pictures_of(verdict):
             photo = matcher.watchlist.portraits[scores.candidates[0].person] if scores.candidates else None
             crops = tuple(aspect.patch.image for aspect in aspects[:3])
-            pictures = Pictures(crops, aspects[0].face.round().astype(np.uint8), photo and photo.path, photo and photo.box)  # type: ignore[arg-type]
+            pictures = Pictures(
+                crops, aspects[0].face.round().astype(np.uint8), photo and photo.path, photo and photo.box
+            )  # type: ignore[arg-type]
 
         def wall(time_s: float) -> str | None:
             moment = best.wall_time and best.wall_time + timedelta(seconds=time_s - best.time_s)

@@ -124,7 +124,11 @@ def _add(known: Enrolment, fresh: list[Listed], comparer: Comparer, observer: Ob
         except SourceError as error:
             return None, str(error), None
         width = portrait.box_xywh[2]
-        weakness = f"its face is only {width:.0f} px wide; {GOOD_WIDTH_PX} or more is better" if width < GOOD_WIDTH_PX else None
+        weakness = (
+            f"its face is only {width:.0f} px wide; {GOOD_WIDTH_PX} or more is better"
+            if width < GOOD_WIDTH_PX
+            else None
+        )
         return portrait.box_xywh.round(1).tolist(), weakness, comparer.template(portrait.face)
 
     results = []
@@ -136,7 +140,10 @@ def _add(known: Enrolment, fresh: list[Listed], comparer: Comparer, observer: Ob
         if results:
             rows = [known.templates] * bool(known.templates) + [template for *_, template in results if template]
             known.templates, known.twins_above = stacked(rows) if rows else {}, None
-            known.photos |= {photo.stamp: [photo.person, box, problem] for photo, (box, problem, _) in zip(fresh, results, strict=False)}
+            known.photos |= {
+                photo.stamp: [photo.person, box, problem]
+                for photo, (box, problem, _) in zip(fresh, results, strict=False)
+            }
 
 
 def _by_person(known: Enrolment) -> tuple[list[str], Templates]:
@@ -146,8 +153,13 @@ def _by_person(known: Enrolment) -> tuple[list[str], Templates]:
         return people, known.templates
     order = sorted(range(len(people)), key=people.__getitem__)
     names, starts, counts = np.unique(np.array(people, object)[order], return_index=True, return_counts=True)
-    means = {name: np.add.reduceat(rows[order], starts, dtype=np.float32) / counts[:, None] for name, rows in known.templates.items()}
-    return names.tolist(), {name: (rows if name.startswith("linear") else unit(rows)).astype(np.float16) for name, rows in means.items()}
+    means = {
+        name: np.add.reduceat(rows[order], starts, dtype=np.float32) / counts[:, None]
+        for name, rows in known.templates.items()
+    }
+    return names.tolist(), {
+        name: (rows if name.startswith("linear") else unit(rows)).astype(np.float16) for name, rows in means.items()
+    }
 
 
 def _twins(names: list[str], templates: Templates, above: float) -> list[list[str]]:
@@ -157,5 +169,8 @@ def _twins(names: list[str], templates: Templates, above: float) -> list[list[st
     for first in range(0, len(names), 256):
         likeness = np.triu(vectors[first : first + 256] @ vectors[first:].T, 1)
         # One partner is enough to hold a name back, and keeps a folder of copies from making millions of pairs.
-        pairs += [sorted([names[first + row], names[first + likeness[row].argmax()]]) for row in np.flatnonzero(likeness.max(1) > above)]
+        pairs += [
+            sorted([names[first + row], names[first + likeness[row].argmax()]])
+            for row in np.flatnonzero(likeness.max(1) > above)
+        ]
     return sorted(pairs)

@@ -18,10 +18,9 @@ CORRECTION_UNITS = np.array([0.12, 0.14, 8.0, 8.0])
 
 @dataclass(frozen=True)
 class Alignment:
-    """For n pictures: (n, 2, 3) corrected poses, (n,) yaws (0 is frontal, ±2 nearly profile) and (n,) chances of a face."""
+    """For n pictures: (n, 2, 3) corrected poses and (n,) chances of a face."""
 
     poses: np.ndarray
-    yaws: np.ndarray
     presence: np.ndarray
 
 
@@ -31,10 +30,17 @@ class Aligner:
 
     def __call__(self, images: list[np.ndarray], poses: list[np.ndarray] | np.ndarray) -> Alignment:
         """One correction of each pose in its BGR picture. A second call improves a pose that was far off."""
-        views = np.array([geometry.sample(image, geometry.compose(pose, VIEW), SIDE) for image, pose in zip(images, poses, strict=True)])
+        views = np.array(
+            [
+                geometry.sample(image, geometry.compose(pose, VIEW), SIDE)
+                for image, pose in zip(images, poses, strict=True)
+            ]
+        )
         outputs = self._session.run(None, {"data": views[..., ::-1].transpose(0, 3, 1, 2).astype(np.float32)})[0]
         corrected = [
-            geometry.compose(pose, geometry.similarity(np.exp(log_scale), turn, (x, y), about_xy=geometry.FACE_CENTRE_XY))
+            geometry.compose(
+                pose, geometry.similarity(np.exp(log_scale), turn, (x, y), about_xy=geometry.FACE_CENTRE_XY)
+            )
             for pose, (log_scale, turn, x, y) in zip(poses, outputs[:, :4].clip(-4, 4) * CORRECTION_UNITS, strict=True)
         ]
-        return Alignment(np.array(corrected), outputs[:, 4], 1 / (1 + np.exp(-outputs[:, 5].clip(-30, 30))))
+        return Alignment(np.array(corrected), 1 / (1 + np.exp(-outputs[:, 5].clip(-30, 30))))

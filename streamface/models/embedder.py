@@ -29,7 +29,9 @@ class Embedder:
         try:
             vector = self(np.full((1, FACE_SIDE, FACE_SIDE, 3), 128, np.uint8))[0]
         except Exception as error:  # ONNX Runtime's errors share no narrower base
-            raise UsageError(f"{path} is not a face embedder: it takes {shape}, not one {FACE_SIDE}x{FACE_SIDE} RGB face") from error
+            raise UsageError(
+                f"{path} is not a face embedder: it takes {shape}, not one {FACE_SIDE}x{FACE_SIDE} RGB face"
+            ) from error
         self.features = len(vector)
         if not 8 <= self.features <= 8192 or not np.isfinite(vector).all():
             raise UsageError(f"{path} is not a face embedder: it does not give one vector of 8 to 8192 numbers")

@@ -49,7 +49,15 @@ class Networks:
             large_id = "sface" if is_sface else fingerprint(digest, input_range)
             names.append(f"SFace ({path.name})" if is_sface else path.name)
         small_id = fingerprint(sha256(aligner), sha256(small))
-        return cls(detector, Aligner(aligner, device=device), Embedder(small, device=device), large, tuple(names), small_id, large_id)
+        return cls(
+            detector,
+            Aligner(aligner, device=device),
+            Embedder(small, device=device),
+            large,
+            tuple(names),
+            small_id,
+            large_id,
+        )
 
     def without_large(self) -> Self:
         return replace(self, large=None, large_id=None, names=self.names[:2])
@@ -58,7 +66,9 @@ class Networks:
 def _detector(path: Path | None, device: str) -> tuple[Detector, str]:
     if path:
         if sha256(path) != catalog.YUNET.sha256:
-            raise UsageError(f"{path} is not the makers' file (its hash differs): delete it and run `streamface models get`")
+            raise UsageError(
+                f"{path} is not the makers' file (its hash differs): delete it and run `streamface models get`"
+            )
         return OnnxYuNet(path, device=device), f"YuNet ({path.name})"
     if not has_builtin_detector():
         raise UsageError(

@@ -11,7 +11,9 @@ def open_network(model: Path | bytes, *, device: str = "cpu", threads: int = 1) 
     """A session that several threads may run at once. `device` is `auto`, `cpu` or `cuda`."""
     has_cuda = "CUDAExecutionProvider" in onnxruntime.get_available_providers()
     if device == "cuda" and not has_cuda:
-        raise UsageError("--device cuda needs ONNX Runtime's CUDA provider: install onnxruntime-gpu, or use --device cpu")
+        raise UsageError(
+            "--device cuda needs ONNX Runtime's CUDA provider: install onnxruntime-gpu, or use --device cpu"
+        )
     providers = ["CUDAExecutionProvider"] if has_cuda and device != "cpu" else []
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads

@@ -1,5 +1,6 @@
 """YuNet (Wu, Peng and Yu, 2023) on one picture, from its ONNX file or from its authors' package."""
 
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Lock
@@ -7,6 +8,7 @@ from typing import Protocol, Self
 
 import cv2
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from streamface.models.runtime import open_network
 
@@ -85,14 +87,18 @@ class PackagedYuNet:
 
     _lock = Lock()  # the library's weights are set up on first use, without a lock of its own
 
-    def __call__(self, image: np.ndarray, min_score: float) -> Faces:
+    def __init__(self) -> None:
         import yuface
 
+        self._detect, self._pools = yuface.detect, ThreadpoolController().select(user_api="openmp")
+        warnings.filterwarnings("ignore", "Image size .* is too large")  # it is only slower, in proportion
+
+    def __call__(self, image: np.ndarray, min_score: float) -> Faces:
         rows, columns = image.shape[:2]
         # This also makes the array contiguous; yuface finds nothing in one that is not.
         padded = cv2.copyMakeBorder(image, 0, -rows % 32, 0, -columns % 32, cv2.BORDER_CONSTANT)
-        with self._lock:
-            scores, boxes, landmarks = yuface.detect(padded, conf=min_score)
+        with self._lock, self._pools.limit(limits=1):  # its threads spin at every layer, and crawl on a busy machine
+            scores, boxes, landmarks = self._detect(padded, conf=min_score)
         # Coordinates are cut down to whole pixels, which loses half a pixel on average.
         boxes, landmarks = (values.astype(np.int16) + 0.5 for values in (boxes, landmarks))
         return Faces(boxes, landmarks.reshape(-1, 5, 2), scores / 100)

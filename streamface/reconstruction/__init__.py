@@ -42,4 +42,6 @@ def variant(name: str, constraint: str) -> str:
     return f"{name}-{constraint}" if name in ("pca-pocs", "ica-pocs") and constraint != "outliers" else name
 
 
-VARIANTS = {variant(name, constraint): (name, constraint) for name in RECONSTRUCTORS for constraint in ("variance", "outliers")}
+VARIANTS = {
+    variant(name, constraint): (name, constraint) for name in RECONSTRUCTORS for constraint in ("variance", "outliers")
+}

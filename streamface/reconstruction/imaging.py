@@ -64,7 +64,9 @@ def sensor_centres(shape: tuple[int, int], factor: float) -> np.ndarray:
 def shrinking_matrix(side: int, low_side: int) -> np.ndarray:
     """B: the dense matrix that films a square picture with a smaller sensor."""
     factor = side / low_side
-    return imaging_matrix(sensor_centres((low_side, low_side), factor), (side, side), factor=factor, lens=0.3 * factor).toarray()
+    return imaging_matrix(
+        sensor_centres((low_side, low_side), factor), (side, side), factor=factor, lens=0.3 * factor
+    ).toarray()
 
 
 @cache
@@ -73,7 +75,9 @@ def edge_matrix(shape: tuple[int, int]) -> csr_array:
     from scipy import sparse
 
     down, across = (sparse.eye_array(n - 1, n, k=1) - sparse.eye_array(n - 1, n) for n in shape)
-    return sparse.vstack([sparse.kron(sparse.eye_array(shape[0]), across), sparse.kron(down, sparse.eye_array(shape[1]))]).tocsr()
+    return sparse.vstack(
+        [sparse.kron(sparse.eye_array(shape[0]), across), sparse.kron(down, sparse.eye_array(shape[1]))]
+    ).tocsr()
 
 
 def observe(view: View, side: int) -> tuple[csr_array, np.ndarray]:

@@ -9,7 +9,9 @@ from streamface.reconstruction.imaging import View
 
 def bilinear(views: list[View]) -> np.ndarray:
     """The reference frame alone, interpolated: the baseline of both papers."""
-    return geometry.sample(views[0].image, views[0].pose, geometry.FACE_SIDE, enlarging=cv2.INTER_LINEAR).astype(np.float32)
+    return geometry.sample(views[0].image, views[0].pose, geometry.FACE_SIDE, enlarging=cv2.INTER_LINEAR).astype(
+        np.float32
+    )
 
 
 def shift_add(views: list[View]) -> np.ndarray:

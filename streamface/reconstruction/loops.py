@@ -5,8 +5,9 @@ import numpy as np
 
 
 @numba.njit(cache=True, nogil=True)
-def project_onto_slabs(starts: np.ndarray, columns: np.ndarray, values: np.ndarray, observed: np.ndarray, bound: float,
-                       x: np.ndarray) -> None:
+def project_onto_slabs(
+    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, observed: np.ndarray, bound: float, x: np.ndarray
+) -> None:
     """Moves x, row by row of a CSR matrix, the least way that brings that row's residual within the bound."""
     for row in range(len(observed)):
         residual, energy = observed[row], 1e-300

@@ -24,7 +24,9 @@ def project_onto_bounds(matrix: csr_array, observed: np.ndarray, x: np.ndarray, 
     return x
 
 
-def solve_pixel_pocs(matrix: csr_array, pixels: np.ndarray, start: np.ndarray, *, bound: float = BOUND, rounds: int = ROUNDS) -> np.ndarray:
+def solve_pixel_pocs(
+    matrix: csr_array, pixels: np.ndarray, start: np.ndarray, *, bound: float = BOUND, rounds: int = ROUNDS
+) -> np.ndarray:
     """Equation 2.24: the residual bounds, then the range of grey levels, in turn."""
     for _ in range(rounds):
         start = project_onto_bounds(matrix, pixels, start, bound=bound).clip(0, 255)
@@ -34,4 +36,6 @@ def solve_pixel_pocs(matrix: csr_array, pixels: np.ndarray, start: np.ndarray, *
 def pixel_pocs(views: list[View]) -> np.ndarray:
     side = doubling_side(views[0])
     # The last projections have the last word, so the reference frame goes last.
-    return with_luma(shift_add(views), solve_pixel_pocs(*observe_all(views[::-1], side), luma_on(bilinear(views), side)))
+    return with_luma(
+        shift_add(views), solve_pixel_pocs(*observe_all(views[::-1], side), luma_on(bilinear(views), side))
+    )

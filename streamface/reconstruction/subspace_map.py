@@ -10,7 +10,9 @@ from streamface.reconstruction.subspaces import Equations, Subspace
 def normal_equations(equations: list[Equations], subspace: Subspace) -> tuple[np.ndarray, np.ndarray]:
     """G and p such that the negative log likelihood of white coordinates s is ½sᵀGs − pᵀs, plus a constant."""
     matrix, observed = map(np.concatenate, zip(*(each.whitened() for each in equations), strict=True))
-    return subspace.from_white.T @ (matrix.T @ matrix) @ subspace.from_white, subspace.from_white.T @ (matrix.T @ observed)
+    return subspace.from_white.T @ (matrix.T @ matrix) @ subspace.from_white, subspace.from_white.T @ (
+        matrix.T @ observed
+    )
 
 
 def pca_map(equations: list[Equations], subspace: Subspace, start: np.ndarray) -> np.ndarray:

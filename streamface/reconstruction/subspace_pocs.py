@@ -51,13 +51,18 @@ class ResidualBall:
         allowed = self._bound - floor if floor < self._bound else self._bound * len(pull) / max(len(residual), 1)
         if removable.sum() <= allowed:
             return a
-        log_lambda = brentq(lambda value: (removable / (1 + math.exp(value) * self._gains) ** 2).sum() - allowed, -60, 60)
+        log_lambda = brentq(
+            lambda value: (removable / (1 + math.exp(value) * self._gains) ** 2).sum() - allowed, -60, 60
+        )
         return a + self._axes @ (pull / (self._gains + math.exp(-log_lambda)))
 
 
 def pocs_variance(equations: list[Equations], subspace: Subspace, start: np.ndarray) -> np.ndarray:
     """Each frame's residual as a whole is brought within the noise's variance (equations 2.36 to 2.38)."""
-    balls = [ResidualBall(each.matrix, each.observed, variance_bound(each.deviation, len(each.observed))) for each in equations]
+    balls = [
+        ResidualBall(each.matrix, each.observed, variance_bound(each.deviation, len(each.observed)))
+        for each in equations
+    ]
     for ball in balls * ROUNDS:
         start = ball.project(start)
     return start

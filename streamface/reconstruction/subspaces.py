@@ -31,7 +31,9 @@ def principal_axes(centred: np.ndarray, count: int) -> tuple[np.ndarray, np.ndar
 
     count = min(count, len(centred) - 1, centred.shape[1])
     is_small = min(centred.shape) <= 700
-    _, spread, axes = np.linalg.svd(centred, full_matrices=False) if is_small else randomized_svd(centred, count, random_state=0)
+    _, spread, axes = (
+        np.linalg.svd(centred, full_matrices=False) if is_small else randomized_svd(centred, count, random_state=0)
+    )
     count = min(count, int((spread > 1e-5 * spread[0]).sum()))
     return axes[:count], spread[:count] / math.sqrt(len(centred))
 
@@ -44,7 +46,11 @@ def independent_rotation(white: np.ndarray, *, seed: int = 0) -> np.ndarray:
     with warnings.catch_warnings():
         # Directions in which faces are nearly Gaussian never settle, and any rotation of those serves alike.
         warnings.simplefilter("ignore", ConvergenceWarning)
-        return FastICA(algorithm="parallel", fun="logcosh", whiten=False, max_iter=200, random_state=seed).fit(white).components_
+        return (
+            FastICA(algorithm="parallel", fun="logcosh", whiten=False, max_iter=200, random_state=seed)
+            .fit(white)
+            .components_
+        )
 
 
 @dataclass(frozen=True)
@@ -124,12 +130,16 @@ class FacePrior:
         for width_px in NOISE_WIDTHS_PX:
             side = round(width_px * geometry.FACE_SIDE / geometry.FACE_WIDTH)
             factor = PRIOR_SIDE / side
-            filming = imaging_matrix(sensor_centres((side, side), factor), (PRIOR_SIDE,) * 2, factor=factor, lens=LENS_PX * factor)
+            filming = imaging_matrix(
+                sensor_centres((side, side), factor), (PRIOR_SIDE,) * 2, factor=factor, lens=LENS_PX * factor
+            )
             deviations.append((filming @ residuals.T).std())
         return cls(subspace, np.array(deviations))
 
     def reconstructor(self, solver: Solver, *, independent: bool) -> Callable[[list[View]], np.ndarray]:
-        return partial(self.reconstruct, solver=solver, subspace=self.subspace if independent else self.subspace.principal())
+        return partial(
+            self.reconstruct, solver=solver, subspace=self.subspace if independent else self.subspace.principal()
+        )
 
     def reconstruct(self, views: list[View], *, solver: Solver, subspace: Subspace) -> np.ndarray:
         """The observations are the camera's own pixels, so each frame's matrix is its H times the basis.
@@ -145,7 +155,9 @@ class FacePrior:
         basis_t, equations = np.ascontiguousarray(subspace.basis.T), []
         for view in views[::-1]:
             matrix, pixels = observe(view, PRIOR_SIDE)
-            equations.append(Equations(matrix @ basis_t, (pixels - level) / contrast - matrix @ subspace.mean, deviation))
+            equations.append(
+                Equations(matrix @ basis_t, (pixels - level) / contrast - matrix @ subspace.mean, deviation)
+            )
         start = subspace.coefficients((luma - level) / contrast)
         estimate = with_luma(seen, level + contrast * subspace.faces(solver(equations, subspace, start)))
         return (estimate + seen - shift_add([_filmed(estimate, view) for view in views])).clip(0, 255)
@@ -154,5 +166,7 @@ class FacePrior:
 def _filmed(face: np.ndarray, view: View) -> View:
     """What a view's camera would have seen of an aligned face."""
     sigma = math.hypot(LENS_PX, 0.29) / geometry.scale_of(view.pose)  # a pixel's own box has a deviation of 0.29
-    image = cv2.warpAffine(cv2.GaussianBlur(face, (0, 0), sigma), view.pose, view.image.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
+    image = cv2.warpAffine(
+        cv2.GaussianBlur(face, (0, 0), sigma), view.pose, view.image.shape[1::-1], borderMode=cv2.BORDER_REPLICATE
+    )
     return replace(view, image=image)

@@ -15,18 +15,32 @@ if TYPE_CHECKING:
 ALPHA = 0.1
 
 
-def solve_tikhonov(matrix: csr_array, pixels: np.ndarray, shape: tuple[int, int], *, alpha: float, start: np.ndarray,
-                   tolerance: float = 1e-4) -> np.ndarray:
+def solve_tikhonov(
+    matrix: csr_array,
+    pixels: np.ndarray,
+    shape: tuple[int, int],
+    *,
+    alpha: float,
+    start: np.ndarray,
+    tolerance: float = 1e-4,
+) -> np.ndarray:
     """The x that minimises |Hx − y|² + α²|Lx|², by conjugate gradients."""
     from scipy.sparse.linalg import LinearOperator, cg
 
     edges, matrix_t = edge_matrix(shape), matrix.T
     edges_t = edges.T
-    normal = LinearOperator((len(start),) * 2, lambda x: matrix_t @ (matrix @ x) + alpha**2 * (edges_t @ (edges @ x)), dtype=float)
+    normal = LinearOperator(
+        (len(start),) * 2, lambda x: matrix_t @ (matrix @ x) + alpha**2 * (edges_t @ (edges @ x)), dtype=float
+    )
     return cg(normal, matrix_t @ pixels, start, rtol=tolerance, maxiter=500)[0]
 
 
 def tikhonov(views: list[View]) -> np.ndarray:
     side, start = doubling_side(views[0]), shift_add(views)
     alpha = ALPHA * len(views) ** 0.5  # compressed frames share their errors, so more of them earn no more trust
-    return with_luma(start, solve_tikhonov(*observe_all(views, side), (side, side), alpha=alpha, start=luma_on(start, side), tolerance=3e-4))
+    return with_luma(
+        start,
+        solve_tikhonov(
+            *observe_all(views, side), (side, side), alpha=alpha, start=luma_on(start, side), tolerance=3e-4
+        ),
+    )

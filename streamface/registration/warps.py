@@ -43,7 +43,9 @@ def register(reference: np.ndarray, frames: np.ndarray, *, face_px: float) -> li
     def brought_back(pictures: np.ndarray | list[np.ndarray]) -> np.ndarray:
         flags, size = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP, reference.shape[::-1]
         pairs = zip(pictures, parameters, strict=True)
-        return np.array([cv2.warpAffine(each, matrix(of), size, flags=flags, borderMode=cv2.BORDER_REPLICATE) for each, of in pairs])
+        return np.array(
+            [cv2.warpAffine(each, matrix(of), size, flags=flags, borderMode=cv2.BORDER_REPLICATE) for each, of in pairs]
+        )
 
     # Gauss-Newton steps on the pixels themselves take out the vectors' lean toward whole shifts.
     soft, *soft_frames = (cv2.GaussianBlur(picture, (0, 0), 0.7) for picture in (reference, *frames))
@@ -57,7 +59,9 @@ def register(reference: np.ndarray, frames: np.ndarray, *, face_px: float) -> li
     return [_judge(reference, each, matrix(of), inside) for each, of in zip(moved, parameters, strict=True)]
 
 
-def _fit_to_vectors(vectors: Vectors, inside: np.ndarray, focus: np.ndarray, by_x: np.ndarray, by_y: np.ndarray) -> np.ndarray:
+def _fit_to_vectors(
+    vectors: Vectors, inside: np.ndarray, focus: np.ndarray, by_x: np.ndarray, by_y: np.ndarray
+) -> np.ndarray:
     """Robust least squares, trusting each vector as far as its block has texture and matched well."""
     count = len(vectors.xy)
     moves = vectors.xy.reshape(count, -1, 2)[:, inside]
@@ -76,6 +80,7 @@ def _fit_to_vectors(vectors: Vectors, inside: np.ndarray, focus: np.ndarray, by_
 def _judge(reference: np.ndarray, moved: np.ndarray, matrix: np.ndarray, inside: np.ndarray) -> Warp:
     face, moved_face = reference.ravel()[inside], moved.ravel()[inside]
     likeness = float(cv2.matchTemplate(face[None], moved_face[None], cv2.TM_CCOEFF_NORMED)[0, 0])
+    likeness *= moved_face.std() > 0.3 * face.std()  # anything correlates with a blank
     error = cv2.blur(np.square(moved - reference), (3, 3))
     fits = error < max(6 * float(np.median(error.ravel()[inside])), 100)
     return Warp(matrix, fits, likeness > MIN_LIKENESS and abs(geometry.scale_of(matrix) - 1) < 0.15)

@@ -9,23 +9,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from streamface import geometry
 from streamface.events import Observer, Progress, SourceEvent
 from streamface.ingest.recordings import Recording
 from streamface.ingest.sources import Source
 from streamface.matching.evidence import SAME_FACE
-from streamface.matching.passes import Pass
+from streamface.matching.passes import Pass, hidden_for_s, joining_cost
 from streamface.pipeline import Kit
 from streamface.running.workers import PartResult, Workers, open_workers
 from streamface.tracking.track import PATIENCE_S
-from streamface.tracking.tracker import NO_MATCH, assign
+from streamface.tracking.tracker import assign
 
 PARTS_PER_WORKER = 3
 
 Item = Pass | SourceEvent | Progress
 
 
-def shared_passes(sources: list[Source | None], kit: Kit, observer: Observer, stop: threading.Event) -> Generator[Iterator[Item], None, None]:
+def shared_passes(
+    sources: list[Source | None], kit: Kit, observer: Observer, stop: threading.Event
+) -> Generator[Iterator[Item], None, None]:
     """For each source in turn, what `passes_in` would give, but with each pass only once it is over."""
     with open_workers(kit, observer) as workers:
         pieces = math.ceil(PARTS_PER_WORKER * workers.count / len(sources))
@@ -71,7 +72,7 @@ def _joined(source: Source, results: Iterator[tuple[Source, PartResult]]) -> Ite
             yield events[0]
         ends.append(events[-1])
         passes, cut_s = join_at_cut(held, passes, part.feed.from_s), part.feed.to_s
-        held = [one for one in passes if one.last.time_s >= cut_s - PATIENCE_S]
+        held = [one for one in passes if one.last.time_s >= cut_s - hidden_for_s(one)]
         yield from (one for one in passes if one not in held)
         if math.isfinite(cut_s) and all(end.state == "ended" for end in ends):
             yield Progress(source.name, cut_s, min((one.first.time_s for one in held), default=cut_s))
@@ -79,24 +80,22 @@ def _joined(source: Source, results: Iterator[tuple[Source, PartResult]]) -> Ite
     if ends:
         worst = next((end for end in ends if end.state == "failed"), ends[-1])
         message = "; ".join(dict.fromkeys(end.message for end in ends if end.message)) or None
-        yield replace(worst, message=message, frames=sum(end.frames for end in ends), damaged_frames=sum(end.damaged_frames for end in ends))
+        yield replace(
+            worst,
+            message=message,
+            frames=sum(end.frames for end in ends),
+            damaged_frames=sum(end.damaged_frames for end in ends),
+        )
 
 
 def join_at_cut(before: list[Pass], after: list[Pass], cut_s: float) -> list[Pass]:
     """All the passes, with each that a cut broke in two made one again: near in time and place, and alike."""
-    starters = [one for one in after if one.first.time_s <= cut_s + PATIENCE_S]
-    costs = np.array([[_joining_cost(old, new) for new in starters] for old in before]).reshape(len(before), len(starters))
+    starters = [one for one in after if one.first.time_s <= cut_s + 2 * PATIENCE_S]
+    costs = np.array(
+        [[joining_cost(old, new, least_likeness=SAME_FACE) for new in starters] for old in before]
+    ).reshape(len(before), len(starters))
     absorbed = []
     for row, column in assign(costs):
-        old, new = before[row], starters[column]
-        old.evidence.merge(new.evidence)
-        old.last, old.path = new.last, old.path + new.path
-        absorbed.append(new)
+        before[row].go_on_as(starters[column])
+        absorbed.append(starters[column])
     return sorted(before + [one for one in after if one not in absorbed], key=lambda one: one.last.time_s)
-
-
-def _joining_cost(old: Pass, new: Pass) -> float:
-    gap_s, boxes = new.first.time_s - old.last.time_s, np.array([old.last.box, new.first.box])
-    distance = math.dist(*geometry.centres(boxes)) / (boxes[:, 2].mean() * (0.6 + 8 * min(gap_s, 0.4)))
-    likeness = max(old.evidence.likeness(aspect.vector) for aspect in new.evidence.aspects)
-    return distance + 2 * (1 - likeness) if gap_s <= PATIENCE_S and distance < 1 and likeness > SAME_FACE else NO_MATCH

@@ -23,7 +23,11 @@ POLL_S = 2.0
 def find_calibration(kit: Kit, path: Path | None) -> Calibration:
     """The named calibration, or the one that came with the models. A false-alarm rate means nothing without one."""
     settings = kit.settings
-    place, kind = (settings.linear_model, linear.KIND) if settings.linear_model and not path else (path or SHIPPED, calibrations.KIND)
+    place, kind = (
+        (settings.linear_model, linear.KIND)
+        if settings.linear_model and not path
+        else (path or SHIPPED, calibrations.KIND)
+    )
     found, method = load_calibration(place, kit.comparer.id, kind), variant(settings.reconstructor, settings.constraint)
     if found and method in found.reconstructors:
         return found
@@ -68,7 +72,9 @@ class Matchers:
         kit, twins_above = self._kit, min(each.twins_above for each in self._calibrations.values())
         self.watchlist = enrol(self._folder, kit.comparer, twins_above, progress)
         method = variant(kit.settings.reconstructor, kit.settings.constraint)
-        self._matchers = {path: Matcher(kit.comparer, each, method, self.watchlist) for path, each in self._calibrations.items()}
+        self._matchers = {
+            path: Matcher(kit.comparer, each, method, self.watchlist) for path, each in self._calibrations.items()
+        }
         problems = list(self.watchlist.problems())
         for problem in problems[:20]:
             self._observer.warn(problem)

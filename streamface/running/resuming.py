@@ -14,7 +14,17 @@ from streamface.sinks.sink import Run
 from streamface.sinks.wording import clock
 
 LEAD_S, SAVE_EVERY_S = 1.0, 2.0
-_DECIDING = ("false_alarm_rate", "min_face", "reconstructor", "constraint", "calibration", "from_s", "to_s", "start_time", "keep")
+_DECIDING = (
+    "false_alarm_rate",
+    "min_face",
+    "reconstructor",
+    "constraint",
+    "calibration",
+    "from_s",
+    "to_s",
+    "start_time",
+    "keep",
+)
 
 
 class Resumer:
@@ -47,7 +57,11 @@ class Resumer:
     def rest_of(self, source: Source) -> Source | None:
         assert isinstance(source.feed, Recording)
         settled_s, ended, _ = self._state(source)
-        return None if ended else replace(source, feed=replace(source.feed, from_s=max(source.feed.from_s, settled_s - LEAD_S)))
+        return (
+            None
+            if ended
+            else replace(source, feed=replace(source.feed, from_s=max(source.feed.from_s, settled_s - LEAD_S)))
+        )
 
     def completed(self, source: Source, items: Iterator[Event | Progress]) -> Iterator[Event | Progress]:
         """The new items, after the settled tracks and without those that the lead-in finds again."""
@@ -55,9 +69,14 @@ class Resumer:
         if not settled_s:
             yield from items
             return
-        self._run.observer.note(f"{source.name} was " + ("finished by an interrupted scan" if ended else f"scanned up to {clock(settled_s)}; going on from there"))
+        self._run.observer.note(
+            f"{source.name} was "
+            + ("finished by an interrupted scan" if ended else f"scanned up to {clock(settled_s)}; going on from there")
+        )
         if ended:
-            items = iter([SourceEvent(source=source.name, state="opened", duration_s=ended["duration_s"]), SourceEvent(**ended)])
+            items = iter(
+                [SourceEvent(source=source.name, state="opened", duration_s=ended["duration_s"]), SourceEvent(**ended)]
+            )
         near: list[TrackEvent] = []
         for item in items:
             if not (isinstance(item, Sighting) and any(_repeats(item, old) for old in near)):
@@ -74,7 +93,9 @@ class Resumer:
 
     def note_end(self, event: SourceEvent) -> None:
         if self._store and event.source in self._sources:
-            self._store.settle(event.source, math.inf, {name: value for name, value in event.as_dict().items() if name != "event"})
+            self._store.settle(
+                event.source, math.inf, {name: value for name, value in event.as_dict().items() if name != "event"}
+            )
 
     def finish(self) -> None:
         """A finished scan leaves nothing to resume, so asking for it again really does scan again."""

@@ -26,8 +26,14 @@ from streamface.tracking.search import Search
 Place = str | os.PathLike[str]
 
 
-def watch(*sources: Place | Iterable[Place], watchlist: Place | None = None, pipeline: Place | None = None,
-          observer: Observer | None = None, stop: threading.Event | None = None, **options: Any) -> Generator[Event, None, None]:
+def watch(
+    *sources: Place | Iterable[Place],
+    watchlist: Place | None = None,
+    pipeline: Place | None = None,
+    observer: Observer | None = None,
+    stop: threading.Event | None = None,
+    **options: Any,
+) -> Generator[Event, None, None]:
     """Watches recordings, folders, stills and cameras, and yields each event as it happens.
 
     `options` are the settings of a `pipeline` TOML file, which they override. Setting `stop` finishes the open tracks
@@ -42,7 +48,11 @@ def watch(*sources: Place | Iterable[Place], watchlist: Place | None = None, pip
 def plan(sources: Iterable[Place | Iterable[Place]], *, pipeline: Place | None, **options: Any) -> Run:
     """Checks what can be checked without loading or writing anything."""
     settings = load_settings(pipeline and Path(pipeline), **options)
-    named = [os.fspath(each) for source in sources for each in ([source] if isinstance(source, str | os.PathLike) else source)]
+    named = [
+        os.fspath(each)
+        for source in sources
+        for each in ([source] if isinstance(source, str | os.PathLike) else source)
+    ]
     if settings.watchlist is None:
         raise UsageError("name the folder of people to look for, with --watchlist")
     if not holds_photos(settings.watchlist):
@@ -95,10 +105,18 @@ def _calibration_of(source: Source, run: Run) -> Path | None:
     return source.camera.calibration or run.settings.calibration
 
 
-def _events(run: Run, kit: Kit, matchers: Matchers, resumer: Resumer, stop: threading.Event) -> Generator[Event | Progress, None, None]:
+def _events(
+    run: Run, kit: Kit, matchers: Matchers, resumer: Resumer, stop: threading.Event
+) -> Generator[Event | Progress, None, None]:
     def results(source: Source, passes: Iterator[Any]) -> Iterator[Event | Progress]:
         matcher = partial(matchers.__getitem__, _calibration_of(source, run))
-        judge = Judge(source.name, matcher, run.settings, live=isinstance(source.feed, LiveStream), first_number=resumer.next_track(source))
+        judge = Judge(
+            source.name,
+            matcher,
+            run.settings,
+            live=isinstance(source.feed, LiveStream),
+            first_number=resumer.next_track(source),
+        )
         return resumer.completed(source, judged(passes, judge))
 
     def in_turn(recordings: list[Source]) -> Iterator[Event | Progress]:
@@ -124,7 +142,9 @@ def _events(run: Run, kit: Kit, matchers: Matchers, resumer: Resumer, stop: thre
     refresher = threading.Thread(target=matchers.keep_fresh, args=(over,), daemon=True, name="streamface-watchlist")
     refresher.start()
     try:
-        yield from merged([recordings, *(results(camera, passes_in(camera, kit, stop)) for camera in cameras)], 256, stop)
+        yield from merged(
+            [recordings, *(results(camera, passes_in(camera, kit, stop)) for camera in cameras)], 256, stop
+        )
     finally:
         over.set()
         refresher.join()

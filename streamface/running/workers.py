@@ -31,14 +31,18 @@ def scan_part(part: Source, settings: Settings, models_id: str) -> PartResult:
     """Runs in a worker."""
     kit = _kit(settings)
     if kit.comparer.id != models_id:
-        raise UsageError("a worker has other models or another version of streamface: give all the same --models folder")
+        raise UsageError(
+            "a worker has other models or another version of streamface: give all the same --models folder"
+        )
     passes, events = [], []
     with one_thread_each():
         for item in passes_in(part, kit, threading.Event()):
             if isinstance(item, SourceEvent):
                 events.append(item)
             elif isinstance(item, Pass) and item.is_over:
-                item.evidence.probe(kit.networks.large)  # the large embedder's work is done here, and travels with the pass
+                item.evidence.probe(
+                    kit.networks.large
+                )  # the large embedder's work is done here, and travels with the pass
                 passes.append(item)
     return passes, events
 
@@ -51,7 +55,11 @@ class Workers:
         self.is_open = True
         # Only what scanning needs: the others may hold passwords. A worker may have another working folder.
         values = {name: getattr(kit.settings, name) for name in _WORKERS_SETTINGS}
-        paths = {name: value.resolve() for name, value in values.items() if isinstance(value, Path) and str(value) != "builtin"}
+        paths = {
+            name: value.resolve()
+            for name, value in values.items()
+            if isinstance(value, Path) and str(value) != "builtin"
+        }
         self._settings = Settings().model_copy(update=values | paths)
 
     def submit(self, part: Source) -> Future[PartResult]:
@@ -63,7 +71,9 @@ class Workers:
         cause = ""
         for _ in range(TRIES):
             try:
-                return result.set_result(self._executor().submit(scan_part, part, self._settings, self._models_id).result())
+                return result.set_result(
+                    self._executor().submit(scan_part, part, self._settings, self._models_id).result()
+                )
             except StreamfaceError as error:
                 return result.set_exception(error)
             except Exception as error:  # each kind of pool has its own errors for a lost worker
@@ -71,10 +81,30 @@ class Workers:
             if not self.is_open:
                 return None
             self._observer.warn(f"a worker was lost while it had a part of {part.name}; that part will be done again")
-        result.set_result(([], [SourceEvent(source=part.name, state="failed", message=f"a worker failed on it {TRIES} times ({cause})")]))
+        result.set_result(
+            (
+                [],
+                [
+                    SourceEvent(
+                        source=part.name, state="failed", message=f"a worker failed on it {TRIES} times ({cause})"
+                    )
+                ],
+            )
+        )
 
 
-_WORKERS_SETTINGS = ("min_face", "reconstructor", "constraint", "models", "linear_model", "embedder", "embedder_range", "device", "mot", "annotate")
+_WORKERS_SETTINGS = (
+    "min_face",
+    "reconstructor",
+    "constraint",
+    "models",
+    "linear_model",
+    "embedder",
+    "embedder_range",
+    "device",
+    "mot",
+    "annotate",
+)
 
 
 @contextmanager
@@ -95,10 +125,16 @@ def _leave_interrupts_to_the_parent() -> None:
 def _local(settings: Settings) -> Iterator[tuple[Callable[[], Executor], int]]:
     from loky import get_reusable_executor
 
-    environment = {"STREAMFACE_THREADS": str(max(1, cores() // settings.workers)), "STREAMFACE_OFFLINE": "1", "OPENBLAS_NUM_THREADS": "1"}
+    environment = {
+        "STREAMFACE_THREADS": str(max(1, cores() // settings.workers)),
+        "STREAMFACE_OFFLINE": "1",
+        "OPENBLAS_NUM_THREADS": "1",
+    }
 
     def executor() -> Any:  # the same pool each time, or a new one if a lost worker has broken it
-        return get_reusable_executor(settings.workers, timeout=60, initializer=_leave_interrupts_to_the_parent, env=environment)
+        return get_reusable_executor(
+            settings.workers, timeout=60, initializer=_leave_interrupts_to_the_parent, env=environment
+        )
 
     try:
         yield executor, settings.workers
@@ -117,10 +153,17 @@ def _cluster(settings: Settings) -> Iterator[tuple[Callable[[], Executor], int]]
     try:
         if tls := settings.tls:
             key = tls.key_file and str(tls.key_file)
-            security = Security(tls_ca_file=str(tls.ca_file), tls_client_cert=str(tls.cert_file), tls_client_key=key, require_encryption=True)
+            security = Security(
+                tls_ca_file=str(tls.ca_file),
+                tls_client_cert=str(tls.cert_file),
+                tls_client_key=key,
+                require_encryption=True,
+            )
         client = Client(settings.scheduler, timeout=settings.timeout, security=security, set_as_default=False)
     except (OSError, ValueError, RuntimeError, TypeError) as error:
-        raise UsageError(f"cannot reach the Dask scheduler {settings.scheduler}: {str(error).splitlines()[0]}") from None
+        raise UsageError(
+            f"cannot reach the Dask scheduler {settings.scheduler}: {str(error).splitlines()[0]}"
+        ) from None
     with client:
         try:
             client.wait_for_workers(1, timeout=settings.timeout)

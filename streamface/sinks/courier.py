@@ -53,7 +53,9 @@ class Courier(Generic[T]):
             self._closed.set()
             self._changed.notify_all()
         if lost:
-            self._observer.warn(f"{self._receiver}: {lost} {'message was' if lost == 1 else 'messages were'} not delivered")
+            self._observer.warn(
+                f"{self._receiver}: {lost} {'message was' if lost == 1 else 'messages were'} not delivered"
+            )
 
     def _waiting(self) -> int:
         return len(self._alerts) + len(self._others) + self._in_hand

@@ -19,7 +19,11 @@ def discovery(prefix: str, topic: str, camera: str, *, with_picture: bool) -> It
     device, own = f"{slug(topic)}_{slug(camera)}", f"{topic}/cameras/{slug(camera)}"
     entities: dict[tuple[str, str], dict[str, Any]] = {
         ("event", "sighting"): {"state_topic": f"{own}/sighting", "event_types": ["alert", "retraction"]},
-        ("sensor", "last_person"): {"state_topic": f"{own}/person", "value_template": "{{ value_json.person }}", "icon": "mdi:face-recognition"},
+        ("sensor", "last_person"): {
+            "state_topic": f"{own}/person",
+            "value_template": "{{ value_json.person }}",
+            "icon": "mdi:face-recognition",
+        },
         ("binary_sensor", "connected"): {"state_topic": f"{own}/connected", "device_class": "connectivity"},
     }
     if with_picture:

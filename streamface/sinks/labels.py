@@ -11,7 +11,10 @@ from PIL import Image, ImageDraw, ImageFont
 def _font_files() -> list[str]:
     # A last-resort font claims every letter, and draws a box for each.
     system = [path for path in font_manager.findSystemFonts() if "lastresort" not in path.lower().replace(" ", "")]
-    return [f"{get_data_path()}/fonts/ttf/DejaVuSans.ttf", *sorted(system, key=lambda path: ("Regular" not in path, path))]
+    return [
+        f"{get_data_path()}/fonts/ttf/DejaVuSans.ttf",
+        *sorted(system, key=lambda path: ("Regular" not in path, path)),
+    ]
 
 
 @lru_cache(1024)

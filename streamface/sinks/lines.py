@@ -58,7 +58,18 @@ class JsonLinesSink:
         self._file.write(json.dumps(event.as_dict()) + "\n")
 
 
-COLUMNS = ("source", "track", "start_s", "end_s", "start_time", "end_time", "verdict", "person", "false_alarm_chance", "face_px")
+COLUMNS = (
+    "source",
+    "track",
+    "start_s",
+    "end_s",
+    "start_time",
+    "end_time",
+    "verdict",
+    "person",
+    "false_alarm_chance",
+    "face_px",
+)
 
 
 def as_text(value: object) -> object:
@@ -79,4 +90,8 @@ class CsvSink:
     def write(self, event: Event) -> None:
         if isinstance(event, TrackEvent):
             top = (event.candidates[0].person, event.candidates[0].score) if event.candidates else (None, None)
-            self._rows.writerow(map(as_text, [*(getattr(event, column) for column in COLUMNS), *top, event.best.time_s, *event.best.box]))
+            self._rows.writerow(
+                map(
+                    as_text, [*(getattr(event, column) for column in COLUMNS), *top, event.best.time_s, *event.best.box]
+                )
+            )

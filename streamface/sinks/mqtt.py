@@ -25,12 +25,16 @@ class MqttSink:
     def __init__(self, run: Run) -> None:
         assert run.settings.mqtt
         settings, self._with_picture = run.settings.mqtt, run.settings.alert_picture
-        to = Address.parse("mqtt", settings.url, {"mqtt": 1883, "mqtts": 8883}, settings.ca_file or run.settings.ca_file)
+        to = Address.parse(
+            "mqtt", settings.url, {"mqtt": 1883, "mqtts": 8883}, settings.ca_file or run.settings.ca_file
+        )
         self._topic = settings.topic.strip("/")
         self._standing = {f"{self._topic}/status": "online"}  # retained, and said again at every connection
         for source in run.sources if settings.discovery_prefix else ():
             if isinstance(source.feed, LiveStream) or len(run.sources) == 1:
-                entities = discovery(settings.discovery_prefix, self._topic, source.name, with_picture=self._with_picture)
+                entities = discovery(
+                    settings.discovery_prefix, self._topic, source.name, with_picture=self._with_picture
+                )
                 self._standing |= {topic: json.dumps(payload) for topic, payload in entities}
         self._connected, self._trouble = threading.Event(), "it cannot be reached"
         self._unconfirmed: dict[Message, paho.MQTTMessageInfo] = {}
@@ -45,7 +49,9 @@ class MqttSink:
         client.on_connect, client.on_disconnect = self._on_connect, lambda *_: self._connected.clear()
         client.connect_async(to.host, to.port, keepalive=20)
         client.loop_start()
-        self._courier: Courier[list[Message]] = Courier(f"the MQTT broker at {to.host}:{to.port}", self._publish, run.observer)
+        self._courier: Courier[list[Message]] = Courier(
+            f"the MQTT broker at {to.host}:{to.port}", self._publish, run.observer
+        )
 
     def write(self, event: Event) -> None:
         picture, own = picture_of(event, wanted=self._with_picture), f"{self._topic}/cameras/{slug(event.source)}"
@@ -56,7 +62,9 @@ class MqttSink:
             messages.append((f"{own}/person", json.dumps({"person": person}).encode()))
             messages.append((f"{own}/sighting", json.dumps({"event_type": event.event, **event.as_dict()}).encode()))
         elif isinstance(event, SourceEvent) and event.live:
-            state = self._standing[f"{own}/connected"] = "ON" if event.state in ("opened", "returned", "behind") else "OFF"
+            state = self._standing[f"{own}/connected"] = (
+                "ON" if event.state in ("opened", "returned", "behind") else "OFF"
+            )
             self._client.publish(f"{own}/connected", state, retain=True)
         self._courier.put(messages, is_alert=isinstance(event, AlertEvent | RetractionEvent))
 

@@ -39,16 +39,27 @@ def open_sinks(run: Run) -> Iterator[dict[str, Sink]]:
 def _check_paths(run: Run) -> None:
     settings = run.settings
     inputs = [source.feed.path for source in run.sources if isinstance(source.feed, Recording)]
-    inputs += [getattr(settings, name) for name in ("embedder", "calibration", "linear_model", "ca_file")] + [run.pipeline]
+    inputs += [getattr(settings, name) for name in ("embedder", "calibration", "linear_model", "ca_file")] + [
+        run.pipeline
+    ]
     taken: dict[object, str] = {_identity(path): "an input" for path in inputs if path}
     for name in ("jsonl", "csv", "mot", "report", "annotate", "store"):
         if path := getattr(settings, name):
             if _identity(path) in taken:
                 raise UsageError(f"--{name} {path} is also {taken[_identity(path)]}")
             taken[_identity(path)] = f"the output of --{name}"
-            if settings.watchlist and path.resolve().is_relative_to(settings.watchlist.resolve()) and path.suffix.lower() in SUFFIXES:
+            if (
+                settings.watchlist
+                and path.resolve().is_relative_to(settings.watchlist.resolve())
+                and path.suffix.lower() in SUFFIXES
+            ):
                 raise UsageError(f"--{name} {path} is also an input: it would be a photo in the watchlist")
-            if name != "store" and settings.store and path.resolve().parent == settings.store.resolve() and ".sqlite" in path.name:
+            if (
+                name != "store"
+                and settings.store
+                and path.resolve().parent == settings.store.resolve()
+                and ".sqlite" in path.name
+            ):
                 raise UsageError(f"--{name} {path} is part of the store")
     for name in ("mot", "annotate"):
         if getattr(settings, name) and (len(run.sources) > 1 or run.is_live):

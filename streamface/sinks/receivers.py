@@ -40,7 +40,14 @@ class Address:
         except OSError as error:
             raise UsageError(f"cannot use the certificate file {ca_file}: {error.strerror}") from None
         target = quote((parts.path or "/") + (f"?{parts.query}" if parts.query else ""), safe="%/?&=:@+,;~!$'()*")
-        return cls(host, port, target, parts.username and unquote(parts.username), parts.password and unquote(parts.password), tls)
+        return cls(
+            host,
+            port,
+            target,
+            parts.username and unquote(parts.username),
+            parts.password and unquote(parts.password),
+            tls,
+        )
 
 
 def picture_of(event: Event, *, wanted: bool) -> bytes | None:

@@ -20,7 +20,9 @@ class ReportSink:
     def __init__(self, run: Run) -> None:
         assert run.settings.report
         self._run, self._file = run, TextFile(run.settings.report, append=False)
-        pages = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True, lstrip_blocks=True)
+        pages = jinja2.Environment(
+            loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True, lstrip_blocks=True
+        )
         pages.globals.update(clock=wording.clock, odds=wording.odds, counted=wording.counted)
         self._page, self._parts = pages.get_template("report.html"), pages.get_template("report_parts.html").module
         # The summary comes first and is known last, so the rest waits on disk.
@@ -40,7 +42,10 @@ class ReportSink:
             portrait = pictures.portrait(event.pictures.enrolled_photo, event.pictures.enrolled_box)
             crops = [pictures.data_url(pictures.png(pictures.head_of(crop))) for crop in event.pictures.crops]
             estimate = pictures.data_url(pictures.png(event.pictures.reconstruction))
-            spool, text = "matches" if event.person else "kept", self._parts.card(event, crops, estimate, portrait and pictures.data_url(portrait))  # type: ignore[attr-defined]
+            spool, text = (
+                "matches" if event.person else "kept",
+                self._parts.card(event, crops, estimate, portrait and pictures.data_url(portrait)),
+            )  # type: ignore[attr-defined]
         else:
             spool, text = "rows", self._parts.row(event)  # type: ignore[attr-defined]
         with writing("the report's temporary file"):
@@ -50,7 +55,9 @@ class ReportSink:
         hashes = {
             source.name: sha256(source.feed.path)
             for source in self._run.sources
-            if isinstance(source.feed, Recording) and source.name in self._states and self._states[source.name].state != "failed"
+            if isinstance(source.feed, Recording)
+            and source.name in self._states
+            and self._states[source.name].state != "failed"
         }
         used = {name: spool.tell() > 0 for name, spool in self._spools.items()}
         for spool in self._spools.values():

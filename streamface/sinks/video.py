@@ -74,7 +74,9 @@ class VideoSink:
                 for count, (time_s, image) in enumerate(self._pictures()):
                     if count == 0:
                         stream.height, stream.width = (side + side % 2 for side in image.shape[:2])
-                    picture = av.VideoFrame.from_ndarray(image, format="bgr24").reformat(stream.width, stream.height, "yuv420p")
+                    picture = av.VideoFrame.from_ndarray(image, format="bgr24").reformat(
+                        stream.width, stream.height, "yuv420p"
+                    )
                     picture.pts, picture.time_base = round((time_s - self._feed.from_s) * TICKS_PER_S), stream.time_base
                     container.mux(stream.encode(picture))
                     self._run.observer.step("Drawing the video", count + 1, self._frames)
@@ -106,7 +108,9 @@ class VideoSink:
             yield time_s, image
 
 
-def _still_there(search: Search, frame: Frame, strays: list[tuple[float, np.ndarray]]) -> list[tuple[float, np.ndarray]]:
+def _still_there(
+    search: Search, frame: Frame, strays: list[tuple[float, np.ndarray]]
+) -> list[tuple[float, np.ndarray]]:
     """The faces in a frame, each with when it was last detected. One that holds still is looked at again, closely."""
     boxes = list(search(frame, may_rest=False).boxes_xywh)
     kept = []
@@ -115,7 +119,11 @@ def _still_there(search: Search, frame: Frame, strays: list[tuple[float, np.ndar
             if frame.time_s - seen_s < LINGER_S:
                 kept.append((seen_s, box))
             else:
-                boxes += [near for near in search.around(frame, box).boxes_xywh if not _is_among(near, np.reshape(boxes, (-1, 4)))]
+                boxes += [
+                    near
+                    for near in search.around(frame, box).boxes_xywh
+                    if not _is_among(near, np.reshape(boxes, (-1, 4)))
+                ]
     return kept + [(frame.time_s, box) for box in boxes]
 
 
@@ -125,7 +133,10 @@ def _is_among(box: np.ndarray, boxes: np.ndarray) -> bool:
 
 def _region(box: np.ndarray, margin: float) -> tuple[slice, slice]:
     x, y, width, height = box
-    return np.s_[max(0, round(y - margin * height)) : max(0, round(y + (1 + margin) * height)), max(0, round(x - margin * width)) : max(0, round(x + (1 + margin) * width))]
+    return np.s_[
+        max(0, round(y - margin * height)) : max(0, round(y + (1 + margin) * height)),
+        max(0, round(x - margin * width)) : max(0, round(x + (1 + margin) * width)),
+    ]
 
 
 def _blurred(image: np.ndarray, boxes: list[np.ndarray], named: np.ndarray) -> np.ndarray:
@@ -133,7 +144,9 @@ def _blurred(image: np.ndarray, boxes: list[np.ndarray], named: np.ndarray) -> n
     out = image.copy()
     for box in boxes:
         if (head := image[_region(box, 0.3)]).size:
-            out[_region(box, 0.3)] = cv2.resize(cv2.resize(head, (3, 3), interpolation=cv2.INTER_AREA), head.shape[1::-1])
+            out[_region(box, 0.3)] = cv2.resize(
+                cv2.resize(head, (3, 3), interpolation=cv2.INTER_AREA), head.shape[1::-1]
+            )
     for box in named:  # a margin may have covered a named face, but another's own box stays covered
         if not (geometry.overlaps(box[None], np.reshape(boxes, (-1, 4))) > 0).any():
             out[_region(box, 0)] = image[_region(box, 0)]
@@ -144,5 +157,8 @@ def _draw(image: np.ndarray, box: np.ndarray, text: str, colour: tuple[int, int,
     rows, columns = _region(box, 0.12)
     cv2.rectangle(image, (columns.start, rows.start), (columns.stop, rows.stop), colour, max(1, len(image) // 400))
     tag = label(text, max(14, len(image) // 36), colour)[: len(image), : image.shape[1]]
-    top, left = int(np.clip(rows.start - len(tag), 0, len(image) - len(tag))), min(columns.start, image.shape[1] - tag.shape[1])
+    top, left = (
+        int(np.clip(rows.start - len(tag), 0, len(image) - len(tag))),
+        min(columns.start, image.shape[1] - tag.shape[1]),
+    )
     image[top : top + len(tag), left : left + tag.shape[1]] = tag

@@ -16,10 +16,14 @@ class WebhookSink:
     def __init__(self, run: Run) -> None:
         assert run.settings.webhook
         self._settings, self._with_picture = run.settings.webhook, run.settings.alert_picture
-        self._to = Address.parse("webhook", self._settings.url, {"http": 80, "https": 443}, self._settings.ca_file or run.settings.ca_file)
+        self._to = Address.parse(
+            "webhook", self._settings.url, {"http": 80, "https": 443}, self._settings.ca_file or run.settings.ca_file
+        )
         self._headers = {"Content-Type": "application/json"}
         if self._to.user:
-            self._headers["Authorization"] = "Basic " + base64.b64encode(f"{self._to.user}:{self._to.password or ''}".encode()).decode()
+            self._headers["Authorization"] = (
+                "Basic " + base64.b64encode(f"{self._to.user}:{self._to.password or ''}".encode()).decode()
+            )
         # The path is left out of messages: for many receivers it is the secret.
         self._courier = Courier(f"the webhook at {self._to.host}:{self._to.port}", self._post, run.observer)
         self.close = self._courier.close

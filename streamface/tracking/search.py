@@ -14,15 +14,15 @@ from streamface.models.yunet import Detector, Faces
 Region = tuple[float, float, float, float]
 Rectangle = tuple[int, int, int, int]
 
-SMALLEST_SEEN_PX, LARGEST_SEEN_PX = 16, 200
+SMALLEST_SEEN_PX, LARGEST_SEEN_PX = 20, 220
 """The widths, after enlarging, between which one search is trusted."""
 MIN_SCORE = 0.5
 SWEEP_EVERY_S = 30.0
-CELL, CHANGE = 16, 7
+CELL, CHANGE = 20, 7
 """Change is judged in cells of this side (after enlarging), and must exceed this many grey levels."""
 TILE, OVERLAP = 768, 128
-BUSY_PIXELS, BUSY_REST_S = 300_000, 0.3
-"""A level that had to search more than this rests for a moment; the coarser ones go on."""
+PIXELS_PER_S, LONGEST_REST_S = 2_000_000, 0.5
+"""After searching, a level rests in proportion to its work, while the cheaper, coarser ones go on."""
 
 
 @dataclass
@@ -37,7 +37,9 @@ class _Level:
 class Search:
     """`search` and `ignore` are (left, top, right, bottom) as shares of the frame, and apply to a face's centre."""
 
-    def __init__(self, detector: Detector, min_face: float, search: tuple[Region, ...] = (), ignore: tuple[Region, ...] = ()) -> None:
+    def __init__(
+        self, detector: Detector, min_face: float, search: tuple[Region, ...] = (), ignore: tuple[Region, ...] = ()
+    ) -> None:
         self._detector, self._search, self._ignore = detector, search or ((0, 0, 1, 1),), ignore
         self._zoom = min(SMALLEST_SEEN_PX / min_face, 4)
         self._shrink = int(np.clip(2 ** round(math.log2(min_face / 2)), 2, 16))
@@ -50,18 +52,24 @@ class Search:
             self._size, self._sweep_s = frame.size, (frame.time_s // SWEEP_EVERY_S + 1) * SWEEP_EVERY_S
             self._levels = self._plan(min(frame.size))
         columns, rows = (max(side // self._shrink, 1) for side in frame.size)
-        small = cv2.resize(frame.luma[: rows * self._shrink, : columns * self._shrink], (columns, rows), interpolation=cv2.INTER_AREA)
+        small = cv2.resize(
+            frame.luma[: rows * self._shrink, : columns * self._shrink], (columns, rows), interpolation=cv2.INTER_AREA
+        )
         parts = []
         for level in self._levels:
             if may_rest and frame.time_s < level.next_s:
                 continue
             regions = self._changed(level, small)
-            if sum((right - left) * (bottom - top) for left, top, right, bottom in regions) * level.zoom**2 > BUSY_PIXELS:
-                level.next_s = frame.time_s + BUSY_REST_S
+            pixels = sum((right - left) * (bottom - top) for left, top, right, bottom in regions) * level.zoom**2
+            level.next_s = frame.time_s + min(pixels / PIXELS_PER_S, LONGEST_REST_S)
             for region in regions:
                 for tile in _tiles(region, level.zoom):
                     found = self._look(frame, tile, level.zoom, MIN_SCORE)
-                    parts.append(found[(found.boxes_xywh[:, 2] >= level.smallest_px) & (found.boxes_xywh[:, 2] <= level.largest_px)])
+                    parts.append(
+                        found[
+                            (found.boxes_xywh[:, 2] >= level.smallest_px) & (found.boxes_xywh[:, 2] <= level.largest_px)
+                        ]
+                    )
         return self._allowed(distinct(Faces.join(parts)))
 
     def around(self, frame: Frame, box_xywh: np.ndarray) -> Faces:
@@ -78,7 +86,7 @@ class Search:
         levels = [_Level(self._zoom, 0, LARGEST_SEEN_PX / self._zoom)]
         while levels[-1].largest_px < 0.7 * shorter_side:
             zoom = levels[-1].zoom / 4
-            levels.append(_Level(zoom, 12 / zoom, LARGEST_SEEN_PX / zoom))
+            levels.append(_Level(zoom, 14 / zoom, LARGEST_SEEN_PX / zoom))
         levels[-1].largest_px = math.inf
         return levels
 
@@ -119,7 +127,11 @@ class Search:
         # A face that the rectangle's edge cuts gets a wrong box. The frame's own edge cannot be helped.
         inner = np.where(np.array(rectangle) == (0, 0, *frame.size), np.array([-1, -1, 1, 1]) * np.inf, rectangle)
         corners = found.boxes_xywh[:, :2]
-        return found[(corners > inner[:2]).all(1) & (corners + found.boxes_xywh[:, 2:] < inner[2:]).all(1) & (found.boxes_xywh[:, 2] >= 3)]
+        return found[
+            (corners > inner[:2]).all(1)
+            & (corners + found.boxes_xywh[:, 2:] < inner[2:]).all(1)
+            & (found.boxes_xywh[:, 2] >= 3)
+        ]
 
     def _allowed(self, faces: Faces) -> Faces:
         shares = (geometry.centres(faces.boxes_xywh) / self._size).clip(0, 1)[:, None]
@@ -138,7 +150,10 @@ def _tiles(region: Rectangle, zoom: float) -> Iterator[Rectangle]:
         overlap = OVERLAP / zoom
         count = max(1, math.ceil((end - start - overlap) / (TILE / zoom - overlap)))
         stride = (end - start - overlap) / count
-        return [(int(start + n * stride) // 2 * 2, min(end, math.ceil(start + (n + 1) * stride + overlap))) for n in range(count)]
+        return [
+            (int(start + n * stride) // 2 * 2, min(end, math.ceil(start + (n + 1) * stride + overlap)))
+            for n in range(count)
+        ]
 
     left, top, right, bottom = region
     return ((x0, y0, x1, y1) for y0, y1 in cuts(top, bottom) for x0, x1 in cuts(left, right))

@@ -34,7 +34,7 @@ class Track:
     """`box` is where the face was last seen, at `seen_s`; `velocity` is in pixels a second."""
 
     def __init__(self, number: int, frame: Frame, box_xywh: np.ndarray, landmarks_xy: np.ndarray, score: float) -> None:
-        self.number, self.start_s = number, frame.time_s
+        self.number = number
         self.velocity, self.box, self.seen_s, self.seen_index = np.zeros(2), box_xywh, frame.time_s, frame.index
         self.detections, self.best_score = 0, 0.0
         self._moves, self._rest_xy, self._rest_since_s = 0, box_xywh[:2], frame.time_s
@@ -59,7 +59,9 @@ class Track:
     def reach_px(self, time_s: float) -> float:
         """How far from its expected place the face could be."""
         unseen_s = min(time_s - self.seen_s, PATIENCE_S)
-        return self.box[2] * (0.6 + unseen_s * (1.2 if self._moves else 8)) + 0.4 * unseen_s * math.hypot(*self.velocity)
+        return self.box[2] * (0.6 + unseen_s * (1.2 if self._moves else 8)) + 0.4 * unseen_s * math.hypot(
+            *self.velocity
+        )
 
     def detect(self, frame: Frame, box_xywh: np.ndarray, landmarks_xy: np.ndarray, score: float) -> None:
         """Takes the detector's box, and learns the face's looks afresh."""
@@ -71,6 +73,7 @@ class Track:
         self._step = max(1, round(box_xywh[2] / TEMPLATE_PX))
         self._shape = [max(3, round(side / self._step)) for side in box_xywh[2:]]
         self._template = self._view(frame, box_xywh[:2], 0).copy()
+        self._contrast = cv2.meanStdDev(self._template)[1].item() + 2
         self._residue = box_xywh[:2] - box_xywh[:2].round()
 
     def move(self, frame: Frame, corner_xy: np.ndarray) -> None:
@@ -88,20 +91,37 @@ class Track:
         is_unconfirmed = frame.time_s - self.detected_s > UNCONFIRMED_S
         expected = self.expected(frame.time_s)
         x, y = geometry.centres(expected)
-        if (is_unconfirmed and self.still_for_s < UNCONFIRMED_S) or not (0 <= x < frame.size[0] and 0 <= y < frame.size[1]):
+        if (is_unconfirmed and self.still_for_s < UNCONFIRMED_S) or not (
+            0 <= x < frame.size[0] and 0 <= y < frame.size[1]
+        ):
             return None
         corner_xy, likeness = self.match(frame, expected[:2], min(self.reach_px(frame.time_s) * 0.7, 1.5 * self.box[2]))
-        needed = 0.85 if is_unconfirmed else 0.65 if frame.index == self.seen_index + 1 else 0.75
+        needed = (
+            0.85
+            if frame.time_s - self.detected_s > 0.7 * UNCONFIRMED_S
+            else 0.65
+            if frame.index == self.seen_index + 1
+            else 0.75
+        )
         return (corner_xy, likeness) if likeness > needed else None
 
     def match(self, frame: Frame, corner_xy: np.ndarray, reach_px: float) -> tuple[np.ndarray, float]:
         """The best place near a corner, by normalised correlation with the face as last detected."""
         margin = max(2, round(reach_px / self._step))
-        scores = cv2.matchTemplate(self._view(frame, corner_xy, margin), self._template, cv2.TM_CCOEFF_NORMED)
-        _, likeness, _, (x, y) = cv2.minMaxLoc(scores)
+        view = self._view(frame, corner_xy, margin)
+        _, likeness, _, (x, y) = cv2.minMaxLoc(cv2.matchTemplate(view, self._template, cv2.TM_CCOEFF_NORMED))
+        # Correlation is blind to contrast, and would take the faint shading of a wall for a face.
+        contrast = (cv2.meanStdDev(view[y : y + self._shape[1], x : x + self._shape[0]])[1].item() + 2) / self._contrast
+        likeness *= min(1, 1.4 * contrast, 1.4 / contrast)
         return corner_xy.round() + self._residue + ((x - margin) * self._step, (y - margin) * self._step), likeness
 
     def _view(self, frame: Frame, corner_xy: np.ndarray, margin: int) -> np.ndarray:
         step, (columns, rows) = self._step, (side + 2 * margin for side in self._shape)
-        view = cut(frame.luma, round(corner_xy[0]) - margin * step, round(corner_xy[1]) - margin * step, columns * step, rows * step)
+        view = cut(
+            frame.luma,
+            round(corner_xy[0]) - margin * step,
+            round(corner_xy[1]) - margin * step,
+            columns * step,
+            rows * step,
+        )
         return view if step == 1 else cv2.resize(view, (columns, rows), interpolation=cv2.INTER_AREA)

@@ -32,11 +32,11 @@ class Ending:
 
 @dataclass(frozen=True)
 class Step:
-    """What one frame brought. `boxes` are by track, and no track that is still open began before `open_since_s`."""
+    """What one frame brought. `boxes` are by track, and after one that `is_last`, no frame may come."""
 
     index: int
     time_s: float
-    open_since_s: float
+    is_last: bool
     boxes: dict[int, np.ndarray]
     windows: list[Window]
     endings: list[Ending]
@@ -50,11 +50,12 @@ def place_of(time_s: float, box_xywh: np.ndarray) -> Place:
 def assign(costs: np.ndarray) -> list[tuple[int, int]]:
     """The (row, column) pairs of least total cost, leaving out those that cost `NO_MATCH`."""
     possible = costs < NO_MATCH
-    if possible.sum(0).max(initial=0) > 1 or possible.sum(1).max(initial=0) > 1:
-        from scipy.optimize import linear_sum_assignment  # slow to import, and most footage never needs it
+    favourites = {int(costs[:, column].argmin()): int(column) for column in np.flatnonzero(possible.any(0))}
+    if len(favourites) == possible.any(0).sum():  # no two columns want the same row
+        return list(favourites.items())
+    from scipy.optimize import linear_sum_assignment  # slow to import, and most footage never needs it
 
-        return [(row, column) for row, column in zip(*linear_sum_assignment(costs), strict=True) if possible[row, column]]
-    return list(zip(*np.nonzero(possible), strict=True))
+    return [(row, column) for row, column in zip(*linear_sum_assignment(costs), strict=True) if possible[row, column]]
 
 
 class Tracker:
@@ -93,9 +94,10 @@ class Tracker:
         return self._step(*self._end(list(self._tracks)))
 
     def _step(self, windows: list[Window | None], endings: list[Ending]) -> Step:
-        open_since_s = min((track.start_s for track in self._tracks), default=self._time_s)
         boxes = {track.number: track.box for track in self._tracks if track.seen_index == self._index}
-        return Step(self._index, self._time_s, open_since_s, boxes, [window for window in windows if window], endings)
+        return Step(
+            self._index, self._time_s, self._size == (0, 0), boxes, [window for window in windows if window], endings
+        )
 
     def _end(self, tracks: list[Track]) -> tuple[list[Window | None], list[Ending]]:
         windows = [self._tracks.pop(track).flush(track) for track in tracks]
@@ -126,7 +128,10 @@ class Tracker:
         closer = [
             self._search.around(frame, box)
             for track, box, found in zip(tracks, expected, is_found, strict=True)
-            if not found and (track.seen_index != frame.index or track.detections == 1 or frame.time_s - track.detected_s > RECHECK_S)
+            if not found
+            and (
+                track.seen_index != frame.index or track.detections == 1 or frame.time_s - track.detected_s > RECHECK_S
+            )
         ]
         faces = distinct(Faces.join([faces, *closer])) if closer else faces
         if not len(faces):
@@ -139,7 +144,13 @@ class Tracker:
         is_covered = (geometry.overlaps(faces.boxes_xywh, seen) > 0.7).any(1)
         for column in sorted(fresh):
             if not is_covered[column]:
-                track = Track(next(self._numbers), frame, faces.boxes_xywh[column], faces.landmarks_xy[column], faces.scores[column])
+                track = Track(
+                    next(self._numbers),
+                    frame,
+                    faces.boxes_xywh[column],
+                    faces.landmarks_xy[column],
+                    faces.scores[column],
+                )
                 self._tracks[track] = Windower()
 
     @staticmethod
@@ -153,7 +164,9 @@ class Tracker:
         for row, column in zip(*np.nonzero(costs < NO_MATCH), strict=True):
             track = tracks[row]
             if track.seen_index != frame.index:
-                likeness = track.match(frame, geometry.centres(boxes[column]) - track.box[2:] / 2, 0.2 * track.box[2])[1]
+                likeness = track.match(frame, geometry.centres(boxes[column]) - track.box[2:] / 2, 0.2 * track.box[2])[
+                    1
+                ]
                 is_plausible = likeness > 0.2 + 0.4 * distance[row, column]
                 costs[row, column] = costs[row, column] + 2 * (1.2 - likeness) if is_plausible else NO_MATCH
         return costs

@@ -48,8 +48,10 @@ def cut_patch(frame: Frame, box_xywh: np.ndarray, pose: np.ndarray, width_px: fl
     left, top = (round(value - side * shrink / 2) for value in geometry.centres(box_xywh))
     (width, height), grain = frame.size, 2 * shrink
     x0, y0 = (max(0, min(value, limit - grain)) // grain * grain for value, limit in ((left, width), (top, height)))
-    x1, y1 = (start + grain * max(1, min(-((start - value - side * shrink) // grain), (limit - start) // grain))
-              for start, value, limit in ((x0, left, width), (y0, top, height)))
+    x1, y1 = (
+        start + grain * max(1, min(-((start - value - side * shrink) // grain), (limit - start) // grain))
+        for start, value, limit in ((x0, left, width), (y0, top, height))
+    )
     x, y = (left - x0) // shrink, (top - y0) // shrink
     image = cut(frame.bgr(x0, y0, x1, y1, zoom=1 / shrink), x, y, side, side)
     to_frame = geometry.grid(side, side * shrink, x0 + x * shrink, y0 + y * shrink)

@@ -69,12 +69,20 @@ class Database:
 
     def _prepare(self) -> bool:
         run = self._connection.execute
-        application, version, tables = run("SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version").fetchone()
+        application, version, tables = run(
+            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+        ).fetchone()
         if tables and application != APPLICATION_ID:
             raise sqlite3.DatabaseError(f"{FILE_NAME} there belongs to another program")
         if version > VERSION:
             raise sqlite3.DatabaseError(f"it has format version {version}, from a newer streamface")
-        for pragma in ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON", "foreign_keys = ON", "temp_store = MEMORY"):
+        for pragma in (
+            "journal_mode = WAL",
+            "synchronous = FULL",
+            "secure_delete = ON",
+            "foreign_keys = ON",
+            "temp_store = MEMORY",
+        ):
             run(f"PRAGMA {pragma}")
         if not tables:
             self._connection.executescript(SCHEMA)
@@ -106,7 +114,9 @@ class Database:
 
     @property
     def keep_days(self) -> float:
-        return next((row[0] for row in self.rows("SELECT value FROM settings WHERE name = 'keep_days'")), DEFAULT_KEEP_DAYS)
+        return next(
+            (row[0] for row in self.rows("SELECT value FROM settings WHERE name = 'keep_days'")), DEFAULT_KEEP_DAYS
+        )
 
     def expire(self) -> None:
         """Deletes whatever was stored too long ago, but for confirmed sightings."""
@@ -116,7 +126,9 @@ class Database:
             connection.execute("DELETE FROM sightings WHERE stored_at < ? AND decision IS NOT 'confirmed'", (before,))
             for table, column in (("events", "stored_at"), ("scans", "stored_at"), ("sources", "heard_at")):
                 connection.execute(f"DELETE FROM {table} WHERE {column} < ?", (before,))
-            connection.execute("DELETE FROM runs WHERE started_at < ? AND id NOT IN (SELECT run FROM sightings)", (before,))
+            connection.execute(
+                "DELETE FROM runs WHERE started_at < ? AND id NOT IN (SELECT run FROM sightings)", (before,)
+            )
             drop_unused_portraits(connection)
             has_deleted = connection.total_changes > changes
         if has_deleted:

@@ -17,7 +17,9 @@ def forget(database: Database, person: str) -> int:
         ).rowcount
         connection.execute("DELETE FROM events WHERE person = ?", (person,))
         for table in ("sightings", "events"):
-            for row_id, text in connection.execute(f"SELECT id, line FROM {table} WHERE instr(line, ?)", (quoted,)).fetchall():
+            for row_id, text in connection.execute(
+                f"SELECT id, line FROM {table} WHERE instr(line, ?)", (quoted,)
+            ).fetchall():
                 line = json.loads(text)
                 if "candidates" in line:
                     line["candidates"] = [each for each in line["candidates"] if each["person"] != person]
@@ -30,4 +32,6 @@ def forget(database: Database, person: str) -> int:
 
 
 def names_in(database: Database) -> list[str]:
-    return [row[0] for row in database.rows("SELECT DISTINCT person FROM sightings WHERE person IS NOT NULL ORDER BY 1")]
+    return [
+        row[0] for row in database.rows("SELECT DISTINCT person FROM sightings WHERE person IS NOT NULL ORDER BY 1")
+    ]

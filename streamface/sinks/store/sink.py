@@ -23,7 +23,17 @@ from streamface.sinks.sink import Run
 from streamface.sinks.store.database import Database
 
 HEARTBEAT_S, EXPIRE_EVERY_S = 10.0, 3600.0
-_RECORDED = {"false_alarm_rate", "min_face", "reconstructor", "constraint", "calibration", "watchlist", "keep", "from_s", "to_s"}
+_RECORDED = {
+    "false_alarm_rate",
+    "min_face",
+    "reconstructor",
+    "constraint",
+    "calibration",
+    "watchlist",
+    "keep",
+    "from_s",
+    "to_s",
+}
 
 
 class StoreSink:
@@ -41,7 +51,9 @@ class StoreSink:
             with self._database.transaction() as connection:
                 connection.execute("REPLACE INTO settings VALUES ('keep_days', ?)", (run.settings.keep_days,))
         if self._database.is_new or run.settings.keep_days:
-            run.observer.note(f"The store deletes evidence after {self._database.keep_days:g} days (--keep-days), but keeps confirmed matches")
+            run.observer.note(
+                f"The store deletes evidence after {self._database.keep_days:g} days (--keep-days), but keeps confirmed matches"
+            )
         self._database.expire()
         self._keeper = threading.Thread(target=self._keep_house, daemon=True, name="streamface-store")
         self._keeper.start()
@@ -60,17 +72,26 @@ class StoreSink:
                 # Scanning a recording again gives the same key, so the new line takes the old one's place.
                 telling = (getattr(event, name, None) for name in ("state", "person", "last", "time_s"))
                 key = digest and fingerprint(digest, event.event, *telling)
-                connection.execute("REPLACE INTO events VALUES (NULL, ?, ?, ?, ?)", (key, time.time(), getattr(event, "person", None), line))
+                connection.execute(
+                    "REPLACE INTO events VALUES (NULL, ?, ?, ?, ?)",
+                    (key, time.time(), getattr(event, "person", None), line),
+                )
 
-    def _write_sighting(self, connection: sqlite3.Connection, event: Sighting, line: str, evidence: dict[str, bytes]) -> None:
+    def _write_sighting(
+        self, connection: sqlite3.Connection, event: Sighting, line: str, evidence: dict[str, bytes]
+    ) -> None:
         """An alert makes the row, so that a kill cannot lose it, and the track's final line then fills it."""
         row_id = self._alerted.pop((event.source, event.track), None)
         if (earlier := self._earlier(connection, event, row_id)) is not None:
             connection.execute("DELETE FROM sightings WHERE id = ? AND decision IS NULL", (row_id,))
             row_id = earlier["id"]
-            is_better_known = earlier["is_final"] and (isinstance(event, AlertEvent) or (earlier["person"] and not event.person))
-            if earlier["is_final"] and earlier["decision"] or is_better_known:
-                connection.execute("UPDATE sightings SET scan = ? WHERE id = ?", (self._scans.get(event.source), row_id))
+            is_better_known = earlier["is_final"] and (
+                isinstance(event, AlertEvent) or (earlier["person"] and not event.person)
+            )
+            if (earlier["is_final"] and earlier["decision"]) or is_better_known:
+                connection.execute(
+                    "UPDATE sightings SET scan = ? WHERE id = ?", (self._scans.get(event.source), row_id)
+                )
                 return
         values = {
             "run": self._run_row(connection),
@@ -79,7 +100,9 @@ class StoreSink:
             "scan": self._scans.get(event.source),
             "start_s": event.start_s,
             "end_s": event.end_s,
-            "seen_at": datetime.fromisoformat(event.start_time).timestamp() if event.start_time else self._began_at + event.start_s / 1e4,
+            "seen_at": datetime.fromisoformat(event.start_time).timestamp()
+            if event.start_time
+            else self._began_at + event.start_s / 1e4,
             "stored_at": time.time(),
             "verdict": event.verdict,
             "person": event.person,
@@ -88,10 +111,19 @@ class StoreSink:
             "line": line,
         } | ({"alerted": event.person} if isinstance(event, AlertEvent) else {})
         # Someone may have judged the alert meanwhile. Their word was about that name and those pictures.
-        judged = connection.execute("SELECT 1 FROM sightings WHERE id = ? AND decision IS NOT NULL AND person IS NOT ?", (row_id, event.person)).fetchone()
+        judged = connection.execute(
+            "SELECT 1 FROM sightings WHERE id = ? AND decision IS NOT NULL AND person IS NOT ?", (row_id, event.person)
+        ).fetchone()
         changes = ", ".join(f"{name} = :{name}" for name in values)
-        if judged or not connection.execute(f"UPDATE sightings SET {changes} WHERE id = :id", values | {"id": row_id}).rowcount:
-            row_id = connection.execute(f"INSERT INTO sightings ({', '.join(values)}) VALUES (:{', :'.join(values)})", values).lastrowid
+        if (
+            judged
+            or not connection.execute(
+                f"UPDATE sightings SET {changes} WHERE id = :id", values | {"id": row_id}
+            ).rowcount
+        ):
+            row_id = connection.execute(
+                f"INSERT INTO sightings ({', '.join(values)}) VALUES (:{', :'.join(values)})", values
+            ).lastrowid
         connection.execute("DELETE FROM pictures WHERE sighting = ?", (row_id,))
         connection.executemany("INSERT INTO pictures VALUES (?, ?, ?)", [(row_id, *each) for each in evidence.items()])
         if isinstance(event, AlertEvent) and row_id:
@@ -114,8 +146,14 @@ class StoreSink:
         return None
 
     def _run_row(self, connection: sqlite3.Connection) -> int | None:
-        details = {"streamface": __version__, "models": self._run.models, "settings": self._run.settings.model_dump(mode="json", include=_RECORDED)}
-        made = connection.execute("INSERT OR IGNORE INTO runs VALUES (?, ?, ?)", (self._run_id, self._began_at, json.dumps(details)))
+        details = {
+            "streamface": __version__,
+            "models": self._run.models,
+            "settings": self._run.settings.model_dump(mode="json", include=_RECORDED),
+        }
+        made = connection.execute(
+            "INSERT OR IGNORE INTO runs VALUES (?, ?, ?)", (self._run_id, self._began_at, json.dumps(details))
+        )
         self._run_id = self._run_id or made.lastrowid
         return self._run_id
 
@@ -123,7 +161,9 @@ class StoreSink:
         if source not in self._hashes:
             self._hashes[source] = None
             with suppress(OSError):  # reading it will report why
-                self._hashes[source] = sha256(self._paths[source]) if source in self._paths and self._paths[source].is_file() else None
+                self._hashes[source] = (
+                    sha256(self._paths[source]) if source in self._paths and self._paths[source].is_file() else None
+                )
         return self._hashes[source]
 
     def begin(self, source: str, key: str) -> tuple[float, dict[str, Any] | None, int]:
@@ -131,22 +171,44 @@ class StoreSink:
         self._scans[source] = key = fingerprint(key, self._hash(source))
         for settled_s, ended in self._database.rows("SELECT settled_s, ended FROM scans WHERE key = ?", key):
             query = "SELECT max(json_extract(line, '$.track')) FROM sightings WHERE sha256 = ? AND scan = ?"
-            return settled_s, ended and json.loads(ended), self._database.rows(query, self._hash(source), key)[0][0] or 0
+            return (
+                settled_s,
+                ended and json.loads(ended),
+                self._database.rows(query, self._hash(source), key)[0][0] or 0,
+            )
         return 0.0, None, 0
 
     def settled_tracks(self, source: str, settled_s: float) -> Iterator[TrackEvent]:
-        query = "SELECT id, line FROM sightings WHERE sha256 = ? AND scan = ? AND is_final AND start_s < ? ORDER BY end_s"
+        query = (
+            "SELECT id, line FROM sightings WHERE sha256 = ? AND scan = ? AND is_final AND start_s < ? ORDER BY end_s"
+        )
         for row_id, line in self._database.rows(query, self._hash(source), self._scans[source], settled_s):
-            kept = {name: cv2.imdecode(np.frombuffer(picture, np.uint8), cv2.IMREAD_COLOR) for name, picture in self._database.rows("SELECT name, picture FROM pictures WHERE sighting = ? ORDER BY name", row_id)}
+            kept = {
+                name: cv2.imdecode(np.frombuffer(picture, np.uint8), cv2.IMREAD_COLOR)
+                for name, picture in self._database.rows(
+                    "SELECT name, picture FROM pictures WHERE sighting = ? ORDER BY name", row_id
+                )
+            }
             estimate, fields = kept.pop("reconstruction", None), Sighting.fields_from(json.loads(line))
-            photo = self._run.watchlist.portraits.get(fields["candidates"][0].person) if self._run.watchlist and kept else None
-            evidence = None if estimate is None else Pictures(tuple(kept.values()), estimate, *((photo.path, photo.box) if photo else (None, None)))
+            photo = (
+                self._run.watchlist.portraits.get(fields["candidates"][0].person)
+                if self._run.watchlist and kept
+                else None
+            )
+            evidence = (
+                None
+                if estimate is None
+                else Pictures(tuple(kept.values()), estimate, *((photo.path, photo.box) if photo else (None, None)))
+            )
             self._replayed.add((source, fields["track"]))
             yield TrackEvent(**fields, pictures=evidence)
 
     def settle(self, source: str, settled_s: float, ended: dict[str, Any] | None) -> None:
         with self._database.transaction() as connection:
-            connection.execute("REPLACE INTO scans VALUES (?, ?, ?, ?)", (self._scans[source], settled_s, ended and json.dumps(ended), time.time()))
+            connection.execute(
+                "REPLACE INTO scans VALUES (?, ?, ?, ?)",
+                (self._scans[source], settled_s, ended and json.dumps(ended), time.time()),
+            )
 
     def end_scans(self) -> None:
         with self._database.transaction() as connection:
@@ -154,7 +216,10 @@ class StoreSink:
 
     def _keep_house(self) -> None:
         """The heartbeat lets the review page tell a quiet camera from a watch that was killed."""
-        expired_at, live = time.monotonic(), [(source.name,) for source in self._run.sources if source.name not in self._paths]
+        expired_at, live = (
+            time.monotonic(),
+            [(source.name,) for source in self._run.sources if source.name not in self._paths],
+        )
         while not self._closed.wait(HEARTBEAT_S):
             with suppress(OutputError):  # the next event's write will report it
                 with self._database.transaction() as connection:
@@ -175,7 +240,11 @@ class StoreSink:
 def _encoded(evidence: Pictures) -> dict[str, bytes]:
     encoded = {f"crop{index}": pictures.png(crop) for index, crop in enumerate(evidence.crops)}
     portrait = pictures.portrait(evidence.enrolled_photo, evidence.enrolled_box)
-    return encoded | {"reconstruction": pictures.png(evidence.reconstruction)} | ({"portrait": portrait} if portrait else {})
+    return (
+        encoded
+        | {"reconstruction": pictures.png(evidence.reconstruction)}
+        | ({"portrait": portrait} if portrait else {})
+    )
 
 
 def _portrait_row(connection: sqlite3.Connection, picture: bytes | None) -> int | None:

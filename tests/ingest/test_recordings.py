@@ -1,0 +1,259 @@
+import threading
+from fractions import Fraction
+
+import av
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import streamface
+from streamface.ingest.decoding import Clock
+from streamface.ingest.frames import Frame
+from streamface.ingest.recordings import Recording
+from tests import footage
+from tests.footage import BOTH, EILEEN, both, named, of_kind, watch, write
+
+
+def read(path, **stretch):
+    items = list(Recording(path.name, path, **stretch).read(threading.Event()))
+    return [item for item in items if isinstance(item, Frame)], items[-1]
+
+
+KINDS = {
+    "a.mkv": {},
+    "a.mov": {},
+    "a.avi": {},
+    "divx.avi": {"codec": "mpeg4"},
+    "a.ts": {"container": "mpegts"},
+    "program-stream.mp4": {"container": "mpeg"},
+    "a.asf": {"codec": "wmv2"},
+    "a.h264": {},
+    "a.h265": {"codec": "libx265", "container": "hevc"},
+    "a.mjpeg": {"codec": "mjpeg", "pixels": "yuvj420p"},
+    "recorder.dav": {"container": "h264"},
+    "no-extension": {"container": "matroska"},
+    "grey.mkv": {"codec": "ffv1", "pixels": "gray"},
+    "ten-bit.mkv": {"pixels": "yuv420p10le"},
+    "rgb.mov": {"codec": "png", "pixels": "rgb24"},
+    "with: colon %d.mp4": {},
+}
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_every_format_gives_the_same_people_and_times(tmp_path, name):
+    path = write(tmp_path / name, both(), **KINDS[name])
+    events = watch(path)
+    assert named(events) == BOTH
+    assert events[-1].message is None
+    rate = 25 if name == "a.mjpeg" else 15  # a bare Motion JPEG stream states no rate
+    assert [frame.time_s for frame in read(path)[0]] == pytest.approx(np.arange(30) / rate, abs=0.01)
+
+
+def test_odd_sizes(tmp_path):
+    assert named(watch(write(tmp_path / "a.mkv", [image[:127, :191] for image in both()], codec="ffv1"))) == BOTH
+
+
+def test_interlaced_video_of_moving_faces(tmp_path):
+    fields = footage.film(lambda t: [(EILEEN, 30 + 2 * t, 60, 32)], 60)
+    woven = [
+        np.where(np.arange(128)[:, None, None] % 2, second, first)
+        for first, second in zip(fields[::2], fields[1::2], strict=True)
+    ]
+    path = write(tmp_path / "a.ts", woven, options={"x264-params": "tff=1"})
+    assert named(watch(path)) == {EILEEN}
+    assert (
+        abs(read(path)[0][5].bgr().astype(int) - fields[10]).mean()
+        < abs(woven[5].astype(int) - fields[10]).mean() + 1.5
+    )
+
+
+@pytest.mark.parametrize("aspect", [Fraction(2), Fraction(2, 3)])
+def test_non_square_pixels_are_made_square(tmp_path, aspect):
+    squeezed = [cv2.resize(image, (int(192 / aspect), 128), interpolation=cv2.INTER_AREA) for image in both()]
+    path = write(
+        tmp_path / "a.mp4",
+        squeezed,
+        prepare=lambda _, stream: setattr(stream.codec_context, "sample_aspect_ratio", aspect),
+    )
+    width, height = read(path)[0][0].size
+    assert width / height == pytest.approx(1.5)
+    assert named(watch(path)) == BOTH
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_a_rotation_flag_is_obeyed(tmp_path, turns):
+    path = write(
+        tmp_path / "phone.mp4",
+        [np.rot90(image, -turns) for image in both()],
+        prepare=lambda _, stream: stream.set_display_rotation(90 * turns),
+    )
+    assert abs(read(path)[0][0].bgr().astype(int) - both()[0]).mean() < 4
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        np.r_[np.arange(15) / 30, 0.5 + np.arange(15) / 10],
+        np.arange(30) * 1.001 / 24,
+        np.r_[np.arange(15), 900 + np.arange(15)] / 15,
+    ],
+)
+def test_times_are_the_timestamps_counted_from_the_first(tmp_path, times):
+    frames, end = read(write(tmp_path / "a.mkv", both(), times=times + 3600))
+    assert [frame.time_s for frame in frames] == pytest.approx(times, abs=0.002)
+    assert end.message is None
+
+
+def test_restarting_timestamps_and_a_new_resolution(tmp_path):
+    first = write(tmp_path / "1.ts", both())
+    second = write(tmp_path / "2.ts", [cv2.resize(image, (288, 192)) for image in both()])
+    (tmp_path / "joined.ts").write_bytes(first.read_bytes() + second.read_bytes())
+    frames, _ = read(tmp_path / "joined.ts")
+    assert [frame.time_s for frame in frames] == pytest.approx(np.arange(60) / 15, abs=0.01)
+    assert {frame.size for frame in frames} == {(192, 128), (288, 192)}
+    assert max(track.end_s for track in footage.tracks(tmp_path / "joined.ts") if track.person) > 3.8
+    assert [frame.time_s for frame in read(tmp_path / "joined.ts", from_s=2.99)[0]] == pytest.approx(
+        np.arange(45, 60) / 15, abs=0.01
+    )
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(st.lists(st.none() | st.floats(-1e5, 1e5), min_size=1, max_size=30))
+def test_time_never_runs_backward(stamps):
+    clock = Clock(0.04)
+    times = [clock(stamp) for stamp in stamps]
+    assert times[0] == 0
+    assert (np.diff(times) > 0).all()
+
+
+def sound(out, seconds):
+    stream = out.add_stream("aac", 8000)
+    frame = av.AudioFrame.from_ndarray(np.zeros((1, 8000 * seconds), np.float32), "fltp", "mono")
+    frame.sample_rate, frame.pts = 8000, 0
+    return stream, frame
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "a.ts"])
+def test_sound_and_data_tracks_are_passed_over(tmp_path, name):
+    def add_tracks(out, _):
+        stream, frame = sound(out, 5)
+        if name == "a.ts":
+            out.add_data_stream("bin_data")
+        out.mux(stream.encode(frame) + stream.encode())
+
+    events = watch(write(tmp_path / name, both(), prepare=add_tracks))
+    assert (named(events), events[-1].frames, events[-1].message) == (BOTH, 30, None)
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.ts", "a.mkv", "a.h264"])
+def test_damage_is_skipped_and_counted_and_no_smeared_frame_is_used(tmp_path, name):
+    images = footage.film(lambda t: [(EILEEN, 30 + 1.4 * t, 60, 26)], 90, noise=4)
+    path = write(tmp_path / name, images)
+    data = bytearray(path.read_bytes())
+    data[len(data) * 2 // 5 : len(data) * 2 // 5 + 3000] = np.random.default_rng(0).bytes(3000)
+    path.write_bytes(data)
+    frames, end = read(path)
+    assert end.state == "ended"
+    assert end.damaged_frames > 0
+    assert "damaged" in end.message
+    assert len(frames) >= 55
+    for frame in frames:
+        assert (
+            min(abs(frame.bgr().astype(np.int16) - image).max() for image in images[frame.index : frame.index + 16])
+            < 90
+        )
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("a.mp4", {"muxing": {"movflags": "faststart"}}), ("a.mkv", {}), ("a.avi", {})]
+)
+def test_a_file_cut_short_is_read_as_far_as_it_goes(tmp_path, name, options):
+    path = write(tmp_path / name, both() * 4, **options)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 6 // 10])
+    events = watch(path)
+    assert named(events) == BOTH
+    assert "cut short" in events[-1].message
+
+
+def test_each_unreadable_file_is_named_and_the_others_carry_on(tmp_path, clip):
+    (tmp_path / "empty.mp4").touch()
+    (tmp_path / "notes.txt").write_text("Not a video.\n" * 500)
+    (tmp_path / "noise.mp4").write_bytes(b"Not a video.\n" * 500)
+    (tmp_path / "no-index.mp4").write_bytes(clip.read_bytes()[:5000])
+    with av.open(str(tmp_path / "sound.m4a"), "w") as out:
+        stream, frame = sound(out, 1)
+        out.mux(stream.encode(frame) + stream.encode())
+    causes = {
+        "empty.mp4": "empty",
+        "notes.txt": "not a video",
+        "noise.mp4": "not a video",
+        "no-index.mp4": "index",
+        "sound.m4a": "only sound",
+        "gone.mp4": "no such file",
+    }
+    events = []
+    with pytest.raises(streamface.SourceError, match="5 more"):
+        events.extend(streamface.watch([tmp_path / name for name in causes], clip, watchlist=footage.GALLERY))
+    failures = [event for event in of_kind(events, "source") if event.state == "failed"]
+    assert all(cause in failure.message for cause, failure in zip(causes.values(), failures, strict=True))
+    assert named(events) == BOTH
+
+
+def test_frames_past_the_limit_are_refused(clip, monkeypatch):
+    monkeypatch.setattr("streamface.ingest.decoding.MAX_FRAME_PIXELS", 10_000)
+    assert "192x128" in read(clip)[1].message
+
+
+def test_each_face_in_a_folder_of_stills_is_a_track_of_one_frame(tmp_path):
+    for name in ("one.jpg", "two.PNG"):
+        cv2.imwrite(str(tmp_path / name), footage.picture([(EILEEN, 50, 60, 40), (footage.GRACE, 140, 60, 40)]))
+    (tmp_path / ".DS_Store").write_bytes(b"\0\0")
+    (tmp_path / "notes.txt").write_text("hello")
+    found = footage.tracks(tmp_path)
+    assert sorted(track.person for track in found) == sorted([*BOTH] * 2)
+    assert {(track.start_s, track.end_s) for track in found} == {(0, 0)}
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.avi", "a.h264"])
+def test_from_and_to_read_that_stretch_with_its_true_times(tmp_path, name):
+    images = [np.full((32, 32, 3), 20 + index % 40 * 5, np.uint8) for index in range(900)]
+    path = write(tmp_path / name, images)
+    frames, _ = read(path, from_s=50.49, to_s=51.99)
+    assert [frame.time_s for frame in frames] == pytest.approx(np.arange(758, 780) / 15, abs=0.01)
+    assert [frame.bgr().mean() for frame in frames] == pytest.approx([image.mean() for image in images[758:780]], abs=3)
+    assert [frame.index for frame in frames] == list(range(758, 780))
+    assert "before --from" in read(path, from_s=100)[1].message
+
+
+def test_parts_cover_a_recording_exactly_once(tmp_path):
+    path = write(tmp_path / "a.mp4", [np.full((32, 32, 3), index % 200, np.uint8) for index in range(450)])
+    parts = Recording("a", path).parts(4)
+    assert len(parts) == 4
+    assert [frame.index for part in parts for frame in read(path, from_s=part.from_s, to_s=part.to_s)[0]] == list(
+        range(450)
+    )
+
+
+def test_wall_clock_times_come_from_the_file_or_the_option(tmp_path):
+    path = write(
+        tmp_path / "a.mp4", both(), prepare=lambda out, _: out.metadata.update(creation_time="2026-03-14T09:00:00Z")
+    )
+    assert footage.tracks(path)[0].start_time == "2026-03-14T09:00:00.000+00:00"
+    assert (
+        footage.tracks(path, start_time="2026-01-02T03:04:05+02:00", from_s=1)[0].start_time
+        == "2026-01-02T03:04:06.000+02:00"
+    )
+
+
+@pytest.mark.parametrize("colorspace", ["bt709", "smpte170m"])
+def test_colours_are_converted_as_the_video_says(tmp_path, colorspace):
+    path = write(
+        tmp_path / "a.mp4",
+        [np.full((32, 32, 3), (40, 90, 200), np.uint8)] * 2,
+        options={"x264-params": f"colormatrix={colorspace}"},
+    )
+    with av.open(str(path)) as video:
+        expected = next(video.decode()).to_ndarray(format="bgr24")
+    assert abs(read(path)[0][0].bgr().astype(int) - expected).max() <= 3

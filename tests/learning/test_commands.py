@@ -1,0 +1,109 @@
+import json
+import shlex
+
+import cv2
+import onnx
+import pytest
+
+from streamface import UsageError
+from streamface.events import Observer
+from streamface.learning import jobs
+from streamface.learning.people import split
+from streamface.matching.calibration import load_calibration
+from streamface.models.catalog import WEIGHTS
+from streamface.running.matchers import SHIPPED
+from tests import footage
+from tests.footage import BOTH, GALLERY, run
+
+
+@pytest.fixture(scope="module")
+def people(tmp_path_factory):
+    return footage.people_folder(tmp_path_factory.mktemp("people"), 38, 6)
+
+
+def test_a_split_is_disjoint_and_seeded():
+    groups = split(list(range(20)), [0.4, 0.2], 3)
+    assert (list(map(len, groups)), sorted(each for group in groups for each in group)) == ([8, 4, 8], list(range(20)))
+    assert groups == split(list(range(20)), [0.4, 0.2], 3) != split(list(range(20)), [0.4, 0.2], 4)
+
+
+def test_a_trained_model_is_used_by_watch(tmp_path, people, clip):
+    done = run("train", people, "--out", tmp_path / "model")
+    assert (done.returncode, "cautious" in done.stderr) == (0, True)
+    found = footage.tracks(clip, linear_model=tmp_path / "model", reconstructor="ica-map")
+    assert {track.candidates[0].person for track in found} == BOTH
+    assert found[0].candidates != footage.tracks(clip, reconstructor="ica-map")[0].candidates
+
+
+@pytest.mark.parametrize(
+    ("command", "needed"),
+    [
+        (["train"], "36"),
+        (["calibrate"], "200"),
+        (["evaluate", "--pipeline", footage.ROOT / "pipelines/sezer.toml"], "15"),
+    ],
+)
+def test_too_few_people_gets_the_number_needed(tmp_path, command, needed):
+    done = run(*command, GALLERY, "--out", tmp_path / "out")
+    assert (done.returncode, "too few people" in done.stderr, f" {needed}" in done.stderr) == (2, True, True)
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_embedder_is_refused_until_the_suggested_command_has_calibrated_it(tmp_path, clip):
+    model = onnx.load(WEIGHTS / "smallface.onnx")
+    model.doc_string = "another embedder"
+    onnx.save(model, tmp_path / "my model.onnx")
+    with pytest.raises(UsageError) as refusal:
+        footage.watch(clip, embedder=tmp_path / "my model.onnx")
+    footage.people_folder(tmp_path / "FACES", 104, 1)
+    done = run(*shlex.split(str(refusal.value).splitlines()[-1])[1:], "--false-alarm-rate", 0.01, cwd=tmp_path)
+    assert "extrapolated" in done.stdout
+    found = footage.tracks(clip, embedder=tmp_path / "my model.onnx", calibration=tmp_path / "calibration.npz")
+    assert {track.candidates[0].person for track in found} == BOTH
+    with pytest.raises(UsageError, match="holds no calibration"):
+        footage.watch(clip, calibration=tmp_path / "calibration.npz")
+
+
+def test_a_camera_whose_strangers_resemble_the_list_gets_a_stricter_calibration(tmp_path, kit, clip):
+    """Its strangers are blends of the two people on the list."""
+    crowd = footage.film(
+        lambda t: [(n, 30 + n % 6 * 55 + t / 2, 35 + n // 6 * 60, 24) for n in range(24)], 10, size=(352, 256)
+    )
+    with pytest.raises(UsageError, match="at least 20"):
+        jobs.write_calibration([str(clip)], tmp_path / "camera.npz", kit, Observer())
+    assert "24 tracks" in jobs.write_calibration(
+        [str(footage.write(tmp_path / "a.mp4", crowd))], tmp_path / "camera.npz", kit, Observer()
+    )
+    before, after = (footage.tracks(tmp_path / "a.mp4", calibration=path) for path in (None, tmp_path / "camera.npz"))
+    assert sum(track.candidates[0].score for track in after) < sum(track.candidates[0].score for track in before)
+    assert (
+        load_calibration(tmp_path / "camera.npz", kit.comparer.id).people
+        == load_calibration(SHIPPED, kit.comparer.id).people
+    )
+
+
+@pytest.mark.parametrize(
+    ("table", "methods"),
+    [
+        ('paper = "hennings-yeomans"\nbase_side = 12\nprobe_sides = [6]\nfeatures = ["cfa"]', 8),
+        ('paper = "sezer"\ncomponents = 20\nblur_variances = [1]', 30),
+    ],
+)
+def test_an_experiment_writes_its_table_plots_and_figures(tmp_path, people, table, methods):
+    (tmp_path / "a.toml").write_text(f"[evaluate]\nsplits = 2\n{table}\n")
+    done = run("evaluate", people, "--pipeline", tmp_path / "a.toml", "--out", tmp_path)
+    results = json.loads((tmp_path / "results.json").read_text())
+    assert (results["people"], len(results["results"])) == ({"training": 15, "tuning": 8, "testing": 15}, methods)
+    assert min(row["rank1"]["mean"] for row in results["results"]) > 100 / 15
+    assert max(row["rank1"]["mean"] for row in results["results"]) > 90
+    assert "±" in done.stdout
+    assert all(cv2.imread(str(tmp_path / name)) is not None for name in ("cmc.png", "roc.png"))
+
+
+def test_enhance_saves_a_sheet_for_each_track_with_the_estimates_marked(tmp_path, clip):
+    from streamface.learning.enhancing import AMBER, CAPTION, GAP, TILE
+
+    assert run("enhance", clip, "--out", tmp_path).returncode == 0
+    first, _ = sorted(tmp_path.iterdir())
+    captions = cv2.imread(str(first))[CAPTION + GAP + TILE :: TILE + CAPTION + GAP, GAP :: TILE + GAP][:3, :3]
+    assert (captions == AMBER).all(2).ravel().tolist() == [False] * 5 + [True] * 4

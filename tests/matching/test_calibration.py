@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from streamface import UsageError
+from streamface.files import save_arrays
+from streamface.learning.calibrating import learn_weights
+from streamface.matching import calibration, cohort
+from streamface.matching.scoring import shared_likeness
+from streamface.matching.tails import Tail, chance_of_any
+from streamface.reconstruction import VARIANTS
+from streamface.running.matchers import SHIPPED
+
+
+@pytest.mark.parametrize("law", [stats.norm, stats.gumbel_r, stats.logistic])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_tail_counts_what_it_can_and_extrapolates_with_caution(law, seed):
+    tail = Tail.fit(law.rvs(size=200_000, random_state=seed))
+    stated = np.exp(tail.log_chance(law.isf([0.3, 1e-2, 1e-5, 1e-7])))
+    assert stated[:2] == pytest.approx([0.3, 1e-2], rel=0.1)
+    assert 0.7e-5 < stated[2] < 1e-4
+    assert 0.5e-7 < stated[3] < 1e-5
+
+
+def test_a_higher_score_always_has_a_lower_chance():
+    log_chances = Tail.fit(np.random.default_rng(0).standard_normal(5000)).log_chance(np.linspace(-5, 30, 500))
+    assert (np.diff(log_chances) < 0).all()
+    assert log_chances[0] <= 0
+
+
+def test_the_chance_grows_with_the_list():
+    assert [chance_of_any(np.log(1e-6), people) for people in (1, 10_000)] == pytest.approx([1e-6, 0.00995], rel=1e-3)
+    assert chance_of_any(0, 5) == pytest.approx(1)
+
+
+def test_leaving_one_out_equals_really_leaving_it_out():
+    scores = np.random.default_rng(0).standard_normal((3, 40))
+    found = cohort.norms_without_each(scores, np.eye(3, 40, dtype=bool))
+    for row, column in np.ndindex(3, 40):
+        assert found[row, column] == pytest.approx(cohort.norms(np.delete(scores[row], [row, column])))
+
+
+def test_likeness_to_the_whole_list_is_taken_away_but_unlikeness_is_not_given_back():
+    assert shared_likeness(np.array([9.0, *[2.0] * 98])) == pytest.approx(1.96)
+    assert shared_likeness(np.array([9.0, -2, -2])) == shared_likeness(np.array([9.0])) == 0
+
+
+def test_weights_follow_how_much_each_entry_tells():
+    q = np.random.default_rng(0).standard_normal((400, 400, 3)) + np.eye(400)[..., None] * [2, 1, 0]
+    assert learn_weights(q) == pytest.approx([2, 1, 0], abs=0.2)
+
+
+def test_the_shipped_calibration_is_for_the_shipped_models_and_every_reconstructor(kit):
+    assert set(calibration.load_calibration(SHIPPED, kit.comparer.id).reconstructors) == set(VARIANTS)
+    assert set(calibration.load_calibration(SHIPPED, None).reconstructors) == set(VARIANTS)
+
+
+def test_a_newer_or_foreign_file_is_refused_by_name(tmp_path):
+    save_arrays(tmp_path / "new", calibration.KIND, calibration.VERSION + 1, {}, {})
+    (tmp_path / "text").write_text("hello")
+    for name, said in (("new", "version 2"), ("text", "not a streamface calibration"), ("gone", "cannot read")):
+        with pytest.raises(UsageError, match=said):
+            calibration.load_calibration(tmp_path / name, "any")

@@ -1,0 +1,137 @@
+import pickle
+import shutil
+import threading
+
+import cv2
+import numpy as np
+import pytest
+
+from streamface.events import Candidate, Observer
+from streamface.ingest.sources import find_sources
+from streamface.matching.passes import Pass
+from streamface.matching.scoring import Scores
+from streamface.matching.verdicts import Judge
+from streamface.pipeline import passes_in
+from streamface.running.matchers import Matchers
+from streamface.settings import Camera, Settings
+from tests import footage
+from tests.footage import BOTH, EILEEN, GALLERY, GRACE, film, named, of_kind, tracks, watch, write
+
+
+def test_the_sample_names_both_people_with_an_alert_before_each_track_ends():
+    events = watch(footage.SAMPLE)
+    assert named(events) == BOTH
+    for track in of_kind(events, "track"):
+        (alert,) = [alert for alert in of_kind(events, "alert") if alert.track == track.track]
+        assert (alert.person, alert.end_s < track.end_s) == (track.person, True)
+        assert track.false_alarm_chance < 0.001
+        assert [each.score for each in track.candidates] == sorted(
+            (each.score for each in track.candidates), reverse=True
+        )
+
+
+@pytest.mark.parametrize(
+    ("width_px", "gain", "is_grey"), [(9, 1, False), (14, 0.35, False), (24, 1, True), (48, 1, False)]
+)
+def test_a_stranger_is_not_named_however_they_are_seen(tmp_path, gallery, width_px, gain, is_grey):
+    (gallery / f"{GRACE}.jpg").unlink()
+    images = [
+        cv2.convertScaleAbs(image, alpha=gain) for image in film(lambda t: [(GRACE, 80 + t / 2, 60, width_px)], 20)
+    ]
+    (track,) = tracks(
+        write(tmp_path / "a.mp4", [image[..., [1, 1, 1]] for image in images] if is_grey else images), watchlist=gallery
+    )
+    assert (track.person, track.pictures, track.candidates[0].person) == (None, None, EILEEN)
+    assert track.verdict == "inconclusive" or width_px >= 16
+
+
+def test_an_enrolled_person_seen_badly_is_never_unknown(tmp_path):
+    images = [
+        cv2.GaussianBlur(image, (0, 0), 3.2)
+        for image in film(lambda t: [(EILEEN, 50 + t / 2, 60, 30), (GRACE, 140, 60, 30)], 10)
+    ]
+    assert {track.verdict for track in tracks(write(tmp_path / "a.mp4", images))} in (
+        {"inconclusive"},
+        {"match"},
+        {"match", "inconclusive"},
+    )
+
+
+def test_one_face_under_two_names_is_reported_and_matches_neither(clip, gallery):
+    cv2.imwrite(str(gallery / "Double.png"), cv2.imread(str(gallery / f"{EILEEN}.jpg"))[:, ::-1])
+    notes = footage.Notes()
+    events = watch(clip, watchlist=gallery, observer=notes)
+    assert named(events) == {GRACE}
+    assert {alert.person for alert in of_kind(events, "alert")} == {GRACE}
+    assert any("Double and Eileen Collins have the same face" in warning for warning in notes.warnings)
+
+
+def test_a_poster_is_one_track_with_bounded_evidence_and_few_looks(tmp_path, kit, gallery, monkeypatch):
+    """Someone walks in front of it for two seconds in every twenty."""
+    (gallery / f"{GRACE}.jpg").unlink()
+    stills = film(lambda t: [(GRACE, 48, 48, 20)], 10, size=(96, 96))
+    images = [np.full_like(stills[0], 60) if index % 100 >= 90 else stills[index % 10] for index in range(590)]
+    (source,) = find_sources([Camera(url=str(write(tmp_path / "a.mp4", images, rate=5)))], kit.settings)
+    matcher = Matchers(type(kit)(Settings(watchlist=gallery), kit.networks, kit.linear), {None}, Observer())[None]
+    looks, score = [], matcher.score
+    monkeypatch.setattr(
+        matcher,
+        "score",
+        lambda *arguments, **options: looks.append(options["allowed_chance"]) or score(*arguments, **options),
+    )
+    judge, events, sizes = Judge("a", lambda: matcher, kit.settings, live=True), [], []
+    for item in passes_in(source, kit, threading.Event()):
+        if isinstance(item, Pass):
+            events += judge.consider(item)
+            sizes.append(len(pickle.dumps(item)))
+    assert [(event.event, event.person, event.end_s > 115) for event in events] == [("track", None, True)]
+    assert max(sizes) < 1_000_000
+    assert len(looks) <= 4
+    assert sum(looks) <= kit.settings.false_alarm_rate
+
+
+class Scripted:
+    """A matcher that gives each of these (person, chance) in turn."""
+
+    def __init__(self, watchlist, *script):
+        self.watchlist, self._script = watchlist, iter(script)
+
+    def score(self, evidence, **_):
+        person, chance = next(self._script)
+        return Scores((Candidate(person, 5),), chance, None, False, False)
+
+
+@pytest.mark.parametrize(
+    ("final", "expected"),
+    [
+        ((EILEEN, 1e-4), [("alert", EILEEN), ("track", EILEEN)]),
+        ((EILEEN, 0.1), [("alert", EILEEN), ("retraction", EILEEN), ("track", None)]),
+        ((GRACE, 1e-9), [("alert", EILEEN), ("retraction", EILEEN), ("alert", GRACE), ("track", GRACE)]),
+    ],
+)
+def test_an_alert_that_the_final_verdict_disagrees_with_is_retracted(kit, clip, final, expected):
+    (source,) = find_sources([Camera(url=str(clip))], kit.settings)
+    one = next(item for item in passes_in(source, kit, threading.Event()) if isinstance(item, Pass) and item.is_over)
+    matcher = Scripted(
+        Matchers(type(kit)(Settings(watchlist=GALLERY), kit.networks, kit.linear), {None}, Observer()).watchlist,
+        (EILEEN, 1e-9),
+        final,
+    )
+    judge, one.is_over = Judge("a", lambda: matcher, kit.settings, live=True), False
+    events = judge.consider(one) + judge.consider(one)
+    one.is_over = True
+    assert [(event.event, event.person) for event in events + judge.consider(one)] == expected
+
+
+def test_a_stricter_rate_names_no_more_and_a_longer_list_raises_the_chance(tmp_path, gallery):
+    video = write(tmp_path / "a.mp4", film(lambda t: [(EILEEN, 80 + t / 2, 60, 11)], 15))
+    (short,) = tracks(video, watchlist=gallery, false_alarm_rate=0.5)
+    assert short.person == EILEEN
+    assert (
+        tracks(video, watchlist=gallery, false_alarm_rate=max(short.false_alarm_chance / 2, 1e-9))[0].verdict
+        == "inconclusive"
+    )
+    for number in range(30):
+        shutil.copy(gallery / f"{GRACE}.jpg", gallery / f"{number}.jpg")
+    (long,) = tracks(video, watchlist=gallery)
+    assert long.false_alarm_chance == pytest.approx(32 * 10 ** -long.candidates[0].score, rel=0.1)

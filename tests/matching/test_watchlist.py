@@ -1,0 +1,136 @@
+import os
+import unicodedata
+
+import cv2
+import numpy as np
+import pillow_heif
+import pytest
+from PIL import Image
+
+from streamface import UsageError
+from streamface.events import Observer
+from streamface.matching import watchlist
+from streamface.matching.portraits import read_portrait
+from tests import footage
+from tests.footage import EILEEN, GALLERY, GRACE
+
+PLAIN = GALLERY / f"{EILEEN}.jpg"
+
+
+def enrol(folder, kit):
+    return watchlist.enrol(folder, kit.comparer, 0.9, Observer())
+
+
+def rotated(image, path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    image.rotate(90, expand=True).save(path, exif=exif, quality=95)
+
+
+SAVERS = {
+    "rotated.jpg": rotated,
+    "a.heic": lambda image, path: pillow_heif.from_pillow(image).save(path, quality=90),
+    "a.webp": lambda image, path: image.save(path, quality=95),
+    "sixteen.png": lambda image, path: cv2.imwrite(str(path), np.asarray(image)[..., ::-1].astype(np.uint16) * 257),
+    "sixteen-grey.png": lambda image, path: Image.fromarray(
+        np.asarray(image.convert("L")).astype(np.uint16) * 257
+    ).save(path),
+    "alpha.png": lambda image, path: image.convert("RGBA").save(path),
+    "cmyk.jpg": lambda image, path: image.convert("CMYK").save(path, quality=95),
+    "LOUD.JPG": lambda image, path: image.save(path, quality=95),
+    "really-a-png.jpg": lambda image, path: image.save(path, "PNG"),
+    "no extension": lambda image, path: image.save(path, "PNG"),
+    "48-megapixels.jpg": lambda image, path: image.resize(
+        (7000, 7000 * image.height // image.width), Image.BILINEAR
+    ).save(path),
+    "close-up.png": lambda image, path: (
+        image.crop((image.width * 0.26, image.height * 0.27, image.width * 0.74, image.height * 0.8))
+        .resize((900, 1000))
+        .save(path)
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SAVERS)
+def test_a_photo_is_enrolled_like_the_plain_one(tmp_path, kit, name):
+    SAVERS[name](Image.open(PLAIN), tmp_path / name)
+    plain = kit.comparer.template(read_portrait(PLAIN, kit.networks).face)["small"][0]
+    assert enrol(tmp_path, kit).templates["small"][0].astype(float) @ plain > (
+        0.8 if "close" in name or "grey" in name else 0.93
+    )
+
+
+def test_names_stay_whole_and_clutter_is_passed_over(tmp_path, kit):
+    names = ["José Ñ", '=<b>Zoë, "Z"', "J. R. Hartley", "王芳"]
+    (tmp_path / unicodedata.normalize("NFD", names[0])).mkdir()
+    for place in (unicodedata.normalize("NFD", "José Ñ/é.jpg"), *(f"{name}.jpg" for name in names), "._x.jpg"):
+        (tmp_path / place).write_bytes(PLAIN.read_bytes())
+    for clutter in (".DS_Store", "Thumbs.db", "notes.txt"):
+        (tmp_path / clutter).write_text("x")
+    found = enrol(tmp_path, kit)
+    assert sorted(found.names) == sorted(names)
+    assert [photo.problem for photo in found.photos] == [None] * 5
+
+
+def test_each_bad_photo_is_refused_by_name_with_its_reason(tmp_path, kit, monkeypatch):
+    cv2.imwrite(
+        str(tmp_path / "two.png"), footage.picture([(EILEEN, 80, 90, 60), (GRACE, 220, 90, 54)], size=(300, 200))
+    )
+    cv2.imwrite(
+        str(tmp_path / "bystander.png"),
+        footage.picture([(GRACE, 250, 40, 24), (EILEEN, 110, 100, 80)], size=(300, 200)),
+    )
+    cv2.imwrite(str(tmp_path / "wall.png"), footage.picture([]))
+    (tmp_path / "broken.jpg").write_bytes(PLAIN.read_bytes()[:3000])
+    (tmp_path / "empty.jpg").touch()
+    (tmp_path / "link.jpg").symlink_to("nowhere")
+    Image.new("1", (20_000, 15_000)).save(tmp_path / "vast.png")
+    reasons = {photo.person: photo.problem for photo in enrol(tmp_path, kit).photos}
+    assert reasons.pop("bystander") is None
+    expected = {
+        "broken": "broken",
+        "empty": "not a picture",
+        "link": "No such file",
+        "two": "2 faces",
+        "vast": "megapixels",
+        "wall": "no face",
+    }
+    assert all(expected[name] in reason for name, reason in reasons.items())
+
+
+def test_a_list_with_no_usable_photo_stops_the_watch_before_any_video(tmp_path):
+    with pytest.raises(UsageError, match="no photos"):
+        footage.watch("missing.mp4", watchlist=tmp_path)
+    (tmp_path / "a.jpg").touch()
+    with pytest.raises(UsageError, match="no usable photo"):
+        footage.watch("missing.mp4", watchlist=tmp_path)
+
+
+def test_a_list_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(watchlist, "MAX_PHOTOS", 1)
+    with pytest.raises(UsageError, match="limit"):
+        watchlist.list_photos(GALLERY)
+
+
+def test_the_cache_reads_only_what_changed(gallery, kit, own_cache, monkeypatch):
+    read = []
+    monkeypatch.setattr(
+        watchlist, "read_portrait", lambda path, networks: read.append(path.stem) or read_portrait(path, networks)
+    )
+    first = enrol(gallery, kit)
+    assert (enrol(gallery, kit).templates["small"] == first.templates["small"]).all()
+    assert len(read) == 2
+    photo, before = gallery / f"{EILEEN}.jpg", (gallery / f"{EILEEN}.jpg").stat()
+    photo.write_bytes((gallery / f"{GRACE}.jpg").read_bytes())
+    os.utime(photo, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert enrol(gallery, kit).twins == [[EILEEN, GRACE]]
+    (gallery / f"{GRACE}.jpg").unlink()
+    assert (enrol(gallery, kit).names, enrol(gallery, kit).twins, read[2:]) == ([EILEEN], [], [EILEEN])
+    (cached,) = own_cache.rglob("*.npz")
+    assert GRACE.encode() not in cached.read_bytes()
+    assert cached.stat().st_mode & 0o077 == 0
+    cached.write_bytes(b"damaged")
+    assert enrol(gallery, kit).names == [EILEEN]
+    monkeypatch.setattr(type(kit.comparer), "id", "other-models")
+    enrol(gallery, kit)
+    assert len(read) == 5

@@ -1,0 +1,52 @@
+import pytest
+
+from streamface import UsageError
+from streamface.settings import load_settings
+from tests.footage import ROOT
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "pipelines").glob("*.toml")), ids=lambda path: path.name)
+def test_every_ready_pipeline_loads(path):
+    assert load_settings(path).model_fields_set
+
+
+def test_the_default_pipeline_is_the_defaults():
+    assert dict(load_settings(ROOT / "pipelines/default.toml")) == dict(load_settings())
+
+
+def test_a_file_saved_by_notepad_works_and_options_override_it(tmp_path):
+    (tmp_path / "a.toml").write_bytes(
+        '\ufeffmin_face = 12\r\nwatchlist = "Zoë"\r\nfrom = "1:30"\r\nto = 00:02:00\r\n[mqtt]\r\nurl = "a"\r\ntopic = "t"\r\n'.encode()
+    )
+    settings = load_settings(tmp_path / "a.toml", min_face=20, to_s=None, mqtt="mqtt://b")
+    assert (settings.min_face, settings.watchlist, settings.from_s, settings.to_s) == (20, tmp_path / "Zoë", 90, 120)
+    assert (settings.mqtt.url, settings.mqtt.topic) == ("mqtt://b", "t")
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("min-face = 8", "min-face is not a setting; the nearest is min_face"),
+        ('reconstructor = "tikonov"', "the nearest is tikhonov"),
+        ("false_alarm_rate = 2", "false_alarm_rate cannot be '2'"),
+        ("min_face = nan", "min_face cannot be"),
+        ("min_face = true", "min_face cannot be"),
+        (
+            '[[cameras]]\nurl = "rtsp://a:hunter2@b"\nignor = []',
+            "cameras.1.ignor is not a setting; the nearest is ignore",
+        ),
+        ('[[cameras]]\nurl = "a"\nignore = [[0, 0, 640, 480]]', "shares of the frame"),
+        ('[[cameras]]\nurl = "a"\nwatchlist = "b"', "move watchlist above"),
+        ('[cameras]\nurl = "rtsp://a:hunter2@b"', "[[cameras]]"),
+        ('mqtt = "mqtt://a:hunter2@b"', "mqtt"),
+        ('watchlist = "C:\\Users\\me"', "single quotes"),
+        ("min_face =", "line 1"),
+        ("from = 9\nto = 5", "--to must come after --from"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, text, said):
+    (tmp_path / "a.toml").write_text(text + "\n")
+    with pytest.raises(UsageError) as error:
+        load_settings(tmp_path / "a.toml")
+    assert said in str(error.value)
+    assert "hunter2" not in str(error.value)

@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+
+from streamface.ingest.frames import Frame
+from streamface.tracking.search import Search
+from streamface.tracking.tracker import NO_MATCH, Tracker, assign
+from streamface.tracking.windows import cut_patch
+from tests import footage
+from tests.footage import BOTH, EILEEN, GRACE, film, tracks, write
+
+
+@pytest.mark.parametrize("width_px", [8, 12, 40, 150, 400])
+def test_a_face_of_any_size_is_one_track_at_the_right_place(tmp_path, width_px):
+    side = max(96, 2 * width_px)
+    images = film(lambda t: [(EILEEN, side / 2 + 0.01 * width_px * t, side / 2, width_px)], 12, size=(side, side))
+    (track,) = tracks(write(tmp_path / "a.mp4", images))
+    x, y, width, height = track.best.box
+    assert (x + width / 2, y + height / 2) == pytest.approx((side / 2, side / 2), abs=0.3 * width_px)
+    assert track.face_px == pytest.approx(width_px, rel=0.3)
+
+
+def test_a_fast_walker_behind_a_pillar_stays_one_track(tmp_path):
+    images = film(lambda t: [(EILEEN, 25 + 8 * t, 60, 20)], 42, size=(384, 128))
+    for image in images:
+        image[:, 160:215] = 60
+    (track,) = tracks(write(tmp_path / "a.mp4", images))
+    assert (track.person, track.start_s, round(track.end_s, 1)) == (EILEEN, 0, 2.7)
+
+
+@pytest.mark.parametrize("turns_back", [False, True])
+def test_two_people_who_cross_or_meet_keep_their_own_names(tmp_path, turns_back):
+    def eileen_x(t):
+        return 96 - 2.2 * abs(30 - t) if turns_back else 30 + 2.2 * t
+
+    images = film(lambda t: [(EILEEN, eileen_x(t), 60, 26), (GRACE, 192 - eileen_x(t), 62, 28)], 60)
+    found = tracks(write(tmp_path / "a.mp4", images))
+    assert {track.person for track in found} >= BOTH
+    for track in found:
+        for place in (track.best, track.last) if track.person else ():
+            x = eileen_x(place.time_s * 15)
+            assert place.box[0] + place.box[2] / 2 == pytest.approx(x if track.person == EILEEN else 192 - x, abs=14)
+
+
+def test_someone_who_takes_anothers_place_starts_a_new_track(tmp_path):
+    found = tracks(write(tmp_path / "a.mp4", film(lambda t: [(EILEEN if t < 30 else GRACE, 90, 60, 30)], 70)))
+    assert [(track.person, round(track.start_s)) for track in sorted(found, key=lambda track: track.start_s)] == [
+        (EILEEN, 0),
+        (GRACE, 2),
+    ]
+
+
+def test_windows_hold_five_neighbouring_frames_and_end_where_frames_were_dropped(kit):
+    tracker, images = Tracker(Search(kit.networks.detector, 16)), film(lambda t: [(EILEEN, 60 + t, 60, 24)], 20)
+    steps = [tracker.update(Frame.from_bgr(images[index], index, index / 15)) for index in [*range(8), *range(12, 20)]]
+    windows = [
+        [round(patch.time_s * 15) for patch in window.patches]
+        for step in (*steps, tracker.finish())
+        for window in step.windows
+    ]
+    assert windows == [[0, 1, 2, 3, 4], [5, 6, 7], [12, 13, 14, 15, 16], [17, 18, 19]]
+
+
+def test_an_unchanged_picture_is_searched_once_and_then_only_at_each_sweep(kit):
+    looks = []
+
+    def detector(image, score):
+        looks.append(image.shape)
+        return kit.networks.detector(image, score)
+
+    search, counts = Search(detector, 8), []
+    for index in range(35):
+        search(Frame.from_bgr(footage.picture([], seed=index, noise=3), index, index))
+        counts.append(len(looks))
+    assert np.flatnonzero(np.diff(counts, prepend=0)).tolist() == [0, 30]
+
+
+def test_faces_on_the_seams_between_tiles_are_found_once(kit):
+    places = [(x, y) for x in range(30, 780, 49) for y in (40, 215, 250, 430)]
+    faces = Search(kit.networks.detector, 8)(
+        Frame.from_bgr(footage.picture([(EILEEN, x, y, 16) for x, y in places], size=(800, 480)))
+    )
+    assert len(faces) == len(places)
+
+
+@pytest.mark.parametrize(
+    ("regions", "person"), [({"search": [[0, 0, 0.5, 1]]}, EILEEN), ({"ignore": [[0, 0, 0.5, 1]]}, GRACE)]
+)
+def test_a_cameras_regions_limit_the_search(clip, regions, person):
+    (track,) = tracks(cameras=[{"url": str(clip), "name": "door", **regions}])
+    assert (track.source, track.person) == ("door", person)
+
+
+def test_assignment_is_optimal_not_greedy():
+    assert sorted(assign(np.array([[1, 2, NO_MATCH], [1.5, NO_MATCH, NO_MATCH]]))) == [(0, 1), (1, 0)]
+    assert assign(np.zeros((0, 2))) == []
+
+
+@pytest.mark.parametrize(("x", "y", "width"), [(90, 60, 20), (-4, -7, 31), (185, 120, 15), (10, -30, 170)])
+def test_a_patch_shows_the_frame_where_its_pose_says(x, y, width):
+    ramp = np.indices((129, 193))[::-1].transpose(1, 2, 0)[..., [0, 1, 1]].astype(np.uint8)
+    patch = cut_patch(Frame.from_bgr(ramp), np.array([x, y, width, width * 1.3]), np.eye(2, 3), width)
+    point = np.array([x + width / 3, y + width / 2]).clip(2, (190, 126))
+    column, row = (patch.pose @ [*point, 1]).round().astype(int)
+    assert patch.image[row, column, :2] == pytest.approx(point, abs=2.5)
