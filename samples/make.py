@@ -59,7 +59,7 @@ def figure(photo: np.ndarray, box: np.ndarray, coat_bgr: tuple[int, int, int]) -
 
 
 def frames(walkers: list[tuple[np.ndarray, np.ndarray, float, float, float, float]]) -> Iterator[np.ndarray]:
-    """Each walker is a figure, its face's centre and width, when it sets out, and from and to where across the frame."""
+    """Each walker is a figure, its face's centre and width, when it sets out, and where it starts and ends."""
     rng, backdrop = np.random.default_rng(0), hall()
     for index in range(FPS * SECONDS):
         scene = backdrop.copy()

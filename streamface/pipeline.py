@@ -54,7 +54,10 @@ class Kit:
 
 
 def steps_in(source: Source, kit: Kit, stop: threading.Event) -> Iterator[Step | SourceEvent]:
-    """Ingest, detect and track. A recording's stages run ahead of each other; a camera's must not, or delay would grow."""
+    """Ingest, detect and track.
+
+    A recording's stages run ahead of each other; a camera's must not, or delay would grow.
+    """
     frames, tracker = source.feed.read(stop), Tracker(kit.search(source))
     if isinstance(source.feed, Recording) and not source.feed.is_still:
         yield from ahead(tracker.steps(ahead(frames, 8)), 16)

@@ -82,15 +82,15 @@ class Camera(Table):
 
 class Mqtt(Table):
     url: str = Field(repr=False)
-    topic: str = Field("streamface", pattern=r"^[^#+]+$")
+    topic: str = Field(default="streamface", pattern=r"^[^#+]+$")
     ca_file: File | None = None
-    discovery_prefix: str = Field("homeassistant", pattern=r"^[^#+]*$")
+    discovery_prefix: str = Field(default="homeassistant", pattern=r"^[^#+]*$")
 
 
 class Webhook(Table):
     url: str = Field(repr=False)
     ca_file: File | None = None
-    timeout: Number = Field(5, gt=0)
+    timeout: Number = Field(default=5, gt=0)
 
 
 class Tls(Table):
@@ -104,24 +104,24 @@ class Experiment(Table):
 
     paper: Literal["hennings-yeomans", "sezer"]
     aligned: bool = False
-    splits: int = Field(5, ge=2, le=100)
-    seed: int = Field(0, ge=0)
-    train_share: float = Field(0.4, gt=0, lt=1)
-    tune_share: float = Field(0.2, gt=0, lt=1)
+    splits: int = Field(default=5, ge=2, le=100)
+    seed: int = Field(default=0, ge=0)
+    train_share: float = Field(default=0.4, gt=0, lt=1)
+    tune_share: float = Field(default=0.2, gt=0, lt=1)
     photos: re.Pattern[str] | None = None
     gallery_photo: str | None = None
-    features: tuple[Literal["fisherfaces", "eigenfaces", "cfa"], ...] = Field(("fisherfaces",), min_length=1)
-    base_side: int = Field(24, ge=8, le=48)
-    probe_sides: tuple[Annotated[int, Field(ge=3)], ...] = Field((12, 6), min_length=1)
-    components: int = Field(100, ge=2, le=500)
-    blur_variances: tuple[Annotated[float, Field(gt=0)], ...] = Field((1, 10, 20, 30, 40, 50), min_length=1)
-    noise: float = Field(0, ge=0)
+    features: tuple[Literal["fisherfaces", "eigenfaces", "cfa"], ...] = Field(default=("fisherfaces",), min_length=1)
+    base_side: int = Field(default=24, ge=8, le=48)
+    probe_sides: tuple[Annotated[int, Field(ge=3)], ...] = Field(default=(12, 6), min_length=1)
+    components: int = Field(default=100, ge=2, le=500)
+    blur_variances: tuple[Annotated[float, Field(gt=0)], ...] = Field(default=(1, 10, 20, 30, 40, 50), min_length=1)
+    noise: float = Field(default=0, ge=0)
 
 
 class Settings(Table):
     watchlist: File | None = None
     cameras: tuple[Camera, ...] = ()
-    false_alarm_rate: Number = Field(0.001, ge=1e-9, le=0.5)
+    false_alarm_rate: Number = Field(default=0.001, ge=1e-9, le=0.5)
     min_face: FaceWidth = 8
     reconstructor: ReconstructorName = "shift-add"
     constraint: Literal["outliers", "variance"] = "outliers"
@@ -131,10 +131,10 @@ class Settings(Table):
     embedder_range: Literal["0..255", "0..1", "-1..1"] = "0..255"
     calibration: File | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    from_s: Seconds | None = Field(None, alias="from")
-    to_s: Seconds | None = Field(None, alias="to")
+    from_s: Seconds | None = Field(default=None, alias="from")
+    to_s: Seconds | None = Field(default=None, alias="to")
     start_time: Annotated[datetime, BeforeValidator(_moment)] | None = None
-    timeout: Number = Field(10, gt=0, le=3600)
+    timeout: Number = Field(default=10, gt=0, le=3600)
     ca_file: File | None = None
     cooldown: Seconds | None = None
     jsonl: File | None = None
@@ -149,7 +149,7 @@ class Settings(Table):
     alert_picture: bool = False
     mqtt: Mqtt | None = None
     webhook: Webhook | None = None
-    workers: int = Field(1, ge=1, le=256)
+    workers: int = Field(default=1, ge=1, le=256)
     scheduler: str | None = None
     tls: Tls | None = None
     evaluate: Experiment | None = None

@@ -50,11 +50,12 @@ class Server:
         self.process = subprocess.Popen(
             self.command, cwd=self.folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
         )
-        eventually(lambda: is_listening(self.port))
+        eventually(lambda: self.process.poll() is not None or is_listening(self.port))
+        assert self.process.poll() is None, f"{self.command} did not start"
         return self
 
-    def stop(self, *_):
-        self.process.kill()
+    def stop(self, *_, gently=False):
+        self.process.terminate() if gently else self.process.kill()
         self.process.wait()
 
     __enter__, __exit__ = start, stop
@@ -74,7 +75,7 @@ class MediaServer(Server):
                 reader | {"permissions": [{"action": "read"}]},
             ],
             "paths": {"all_others": None},
-        } | dict.fromkeys(["rtmp", "hls", "webrtc", "srt", "moq"], False)
+        } | dict.fromkeys(["rtmp", "hls", "webrtc", "srt"], False)
         if certificate:
             self.tls_port = free_port()
             settings |= {
@@ -91,9 +92,10 @@ class MediaServer(Server):
 
 
 class Broker(Server):
-    def __init__(self, folder, *, password=None, certificate=None):
+    def __init__(self, folder, *, password=None, certificate=None, persistent=False):
         self.folder, self.port = folder, free_port()
         lines = [f"listener {self.port} 127.0.0.1", f"allow_anonymous {str(not password).lower()}", "user root"]
+        lines += ["persistence true"] * persistent
         if password:
             subprocess.run([program("mosquitto_passwd"), "-c", "-b", folder / "logins", "house", password], check=True)
             lines.append(f"password_file {folder / 'logins'}")

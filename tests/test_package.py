@@ -6,9 +6,27 @@ import sys
 from tests.footage import GALLERY, ROOT, SAMPLE
 
 LAYERS = [
-    "__main__", "cli", "web", "learning", "running", "pipeline", "sinks", "matching", "reconstruction", "registration", "tracking",
-    "ingest", "models", "settings", "passwords", "threads", "files", "geometry", "events", "errors",
-]  # fmt: skip
+    "__main__",
+    "cli",
+    "web",
+    "learning",
+    "running",
+    "pipeline",
+    "sinks",
+    "matching",
+    "reconstruction",
+    "registration",
+    "tracking",
+    "ingest",
+    "models",
+    "settings",
+    "passwords",
+    "threads",
+    "files",
+    "geometry",
+    "events",
+    "errors",
+]
 
 
 def python(code, **environment):
@@ -27,7 +45,10 @@ def test_imports_run_one_way():
 
 
 def test_help_imports_no_numerical_library():
-    code = "import sys, atexit; atexit.register(lambda: print(*sys.modules)); from streamface.cli import main; sys.argv = ['s', 'watch', '--help']; main()"
+    code = (
+        "import sys, atexit; atexit.register(lambda: print(*sys.modules)); from streamface.cli import main; "
+        "sys.argv = ['s', 'watch', '--help']; main()"
+    )
     words = set(python(code).split())
     assert "--watchlist" in words
     assert not words & {"numpy", "scipy", "cv2", "av", "onnxruntime", "numba", "sklearn", "PIL", "matplotlib"}

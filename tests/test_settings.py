@@ -16,7 +16,8 @@ def test_the_default_pipeline_is_the_defaults():
 
 def test_a_file_saved_by_notepad_works_and_options_override_it(tmp_path):
     (tmp_path / "a.toml").write_bytes(
-        '\ufeffmin_face = 12\r\nwatchlist = "Zoë"\r\nfrom = "1:30"\r\nto = 00:02:00\r\n[mqtt]\r\nurl = "a"\r\ntopic = "t"\r\n'.encode()
+        '\ufeffmin_face = 12\r\nwatchlist = "Zoë"\r\nfrom = "1:30"\r\nto = 00:02:00\r\n'.encode()
+        + b'[mqtt]\r\nurl = "a"\r\ntopic = "t"\r\n'
     )
     settings = load_settings(tmp_path / "a.toml", min_face=20, to_s=None, mqtt="mqtt://b")
     assert (settings.min_face, settings.watchlist, settings.from_s, settings.to_s) == (20, tmp_path / "Zoë", 90, 120)

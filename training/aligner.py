@@ -2,8 +2,8 @@
 
     python -m training.aligner WORK streamface/models/weights/aligner.onnx
 
-Its outputs are the correction (log scale, turn, x and y shift, in `CORRECTION_UNITS`), the head's yaw (which only helps it learn),
-and a logit for whether a face is there at all.
+Its outputs are the correction (log scale, turn, x and y shift, in `CORRECTION_UNITS`), the head's yaw
+(which only helps it learn), and a logit for whether a face is there at all.
 """
 
 import argparse

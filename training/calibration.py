@@ -4,7 +4,7 @@ python -m training.calibration DATA streamface/models/weights/calibration.npz
 """
 
 import argparse
-import random
+import itertools
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from streamface.settings import Settings
 from streamface.threads import one_thread_each
 from training.people import fairface_photos, lfw_people
 
-FAIRFACE_PEOPLE = 500
+FAIRFACE_PEOPLE = 1000
 """The first of the held-out FairFace photos widen the cohort. The rest are for measuring false alarms by group."""
 
 
@@ -27,21 +27,26 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--people", type=int, help="use only so many, for a quick trial")
-    parser.add_argument(
-        "--others-on", type=int, default=216, help="people for the reconstructors other than the default"
-    )
+    parser.add_argument("--others-on", type=int, default=144, help="people for reconstructors other than the default")
     args = parser.parse_args()
-    photos = {person.name: sorted(person.iterdir())[:2] for person in lfw_people(args.data / "faces", held_out=True)}
-    photos |= {photo.name: [photo] for photo in fairface_photos(args.data / "faces", held_out=True)[:FAIRFACE_PEOPLE]}
-    photos = dict(random.Random(0).sample(sorted(photos.items()), args.people or len(photos)))
+    lfw = {person.name: sorted(person.iterdir())[:2] for person in lfw_people(args.data / "faces", held_out=True)}
+    fairface = {photo.name: [photo] for photo in fairface_photos(args.data / "faces", held_out=True)[:FAIRFACE_PEOPLE]}
+    # The first few are all that the other reconstructors see, so they come from both sets and have two photos.
+    by_photos = sorted(lfw.items(), key=lambda person: -len(person[1]))
+    photos = dict(filter(None, itertools.chain(*itertools.zip_longest(by_photos, fairface.items()))))
     with Terminal() as terminal, one_thread_each():
         kit = Kit.load(Settings(models=args.data / "models"), terminal)
         people = read_all(photos, lambda path: read_head(path, kit.networks), terminal)
         comparers = [kit.comparer, replace(kit.comparer, networks=kit.networks.without_large())]
-        variants = list(VARIANTS) if args.others_on else [kit.settings.reconstructor]
+        collections = ["lfw" if name in lfw else "fairface" for name in people]
         fitted = calibrate_on_people(
-            list(people.values()), comparers, variants, None, terminal, others_on=args.others_on
+            list(people.values()),
+            comparers,
+            list(VARIANTS),
+            None,
+            terminal,
+            others_on=args.others_on,
+            collections=collections,
         )
     save_arrays(args.out, calibration.KIND, calibration.VERSION, *calibration.packed(fitted))
 

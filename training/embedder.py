@@ -8,6 +8,7 @@ that a picture could have come from. The length of that mean says how much the p
 
 import argparse
 import time
+from collections.abc import Callable
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -119,6 +120,24 @@ def show(rng: np.random.Generator, faces: list[np.ndarray], poses: list[np.ndarr
     return degrade.filmed(rng, faces, KEPT_GRID, views, SIDE, width_px)
 
 
+def whiten(network: nn.Sequential, run: Callable[[np.ndarray], torch.Tensor], lessons: Lessons) -> None:
+    """Evens out the outputs' variances, on real training faces, by changing the last layer.
+
+    The network learns the teacher's commonest directions best, so they outweigh the rarer ones that tell people apart.
+    """
+    rng, outputs = np.random.default_rng(0), []
+    for name, groups in (("lfw", 160), ("fairface", 64)):
+        faces, poses, _ = lessons.shard(name)
+        for group in rng.integers(len(faces), size=(groups, GROUP)):
+            outputs.append(run(show(rng, list(faces[group]), list(poses[group]), rng.choice([12, 16, 24, np.inf]))))
+    seen = torch.cat(outputs)
+    variances, axes = torch.linalg.eigh(torch.cov(nn.functional.normalize(seen).T))
+    matrix, mean, last = (axes * (variances + variances.mean()) ** -0.5).T, seen.mean(0), network[-1]
+    matrix *= seen.norm() / ((seen - mean) @ matrix.T).norm()
+    last.weight.copy_(matrix @ last.weight)
+    last.bias.copy_(matrix @ (last.bias - mean))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
@@ -158,6 +177,9 @@ def main() -> None:
         )
 
     fit(network, loss_at, steps=args.steps, rate=0.012, checkpoint=args.work / "embedder.pt", describe=describe)
+    with torch.no_grad():
+        whiten(network.eval(), run, lessons)
+        print(f"whitened  {describe()}")
     export(Shipped(network), geometry.FACE_SIDE, args.out)
 
 

@@ -54,7 +54,7 @@ def main() -> None:
     try:
         sys.exit(app(standalone_mode=False))
     except StreamfaceError as error:
-        _fail(str(error), error.exit_status)
+        _fail(hide(str(error)), error.exit_status)
     except typer.TyperException as error:  # its message may repeat a URL that was typed in the wrong place
         _fail(error.format_message() and f"{hide(error.format_message())} (see --help)", 2)
     except (KeyboardInterrupt, typer.Abort):

@@ -46,7 +46,8 @@ def watchlist(
     if not photos:
         raise UsageError(f"the watchlist {folder} has no usable photo")
     terminal.result(
-        f"{counted(len(photos), 'person', 'people')} enrolled, {counted(len(found.photos) - photos.total(), 'photo')} refused."
+        f"{counted(len(photos), 'person', 'people')} enrolled, "
+        f"{counted(len(found.photos) - photos.total(), 'photo')} refused."
     )
 
 

@@ -1,4 +1,7 @@
-"""The options that several commands share. Each defaults to None, so that a --pipeline file's value can show through."""
+"""The options that several commands share.
+
+Each defaults to None, so that a --pipeline file's value can show through.
+"""
 
 from pathlib import Path
 from typing import Annotated, Any

@@ -28,9 +28,16 @@ class Terminal(Observer):
         self._results = self._errors if quiet_results or shares_screen else Console(highlight=False, soft_wrap=True)
         self._bars = Bars(
             TextColumn("{task.description}", markup=False, table_column=Column(max_width=40, no_wrap=True)),
-            BarColumn(), TaskProgressColumn(), TextColumn("{task.fields[speed]}"), TimeRemainingColumn(),
-            console=self._errors, transient=True, redirect_stdout=False, refresh_per_second=4, disable=not self._errors.is_terminal,
-        )  # fmt: skip
+            BarColumn(),
+            TaskProgressColumn(),
+            TextColumn("{task.fields[speed]}"),
+            TimeRemainingColumn(),
+            console=self._errors,
+            transient=True,
+            redirect_stdout=False,
+            refresh_per_second=4,
+            disable=not self._errors.is_terminal,
+        )
         self._tasks: dict[str, TaskID] = {}
         self._lock = threading.Lock()
         self._said: dict[str, float] = {}
@@ -138,7 +145,8 @@ class Terminal(Observer):
             return
         matches = counted(verdicts["match"], "match", "matches")
         self.result(
-            f"{counted(verdicts.total(), 'track')}: {matches}, {verdicts['unknown']} unknown, {verdicts['inconclusive']} inconclusive ({work})."
+            f"{counted(verdicts.total(), 'track')}: {matches}, {verdicts['unknown']} unknown, "
+            f"{verdicts['inconclusive']} inconclusive ({work})."
         )
         if self._named:
             names = ", ".join(

@@ -75,20 +75,23 @@ class Decoder:
         self._time_base = float(stream.time_base or 0)
         self._aspect = float(stream.sample_aspect_ratio or 1)
         # AVI and raw streams have no presentation times, and FFmpeg's guesses at them can come out of order.
-        self._is_counted = bool(stream.container.format.flags & av.format.Flags.no_timestamps.value)
+        self._is_counted = bool(av.format.Flags(stream.container.format.flags) & av.format.Flags.no_timestamps)
         self._in_decoding_order = stream.container.format.name in ("avi", "asf")
         rate = self._context.framerate if self._is_counted else stream.average_rate
         self.clock = Clock(1 / float(rate or stream.guessed_rate or 25), origin_s)
         self._start_time = start_time
         self._reformatter = av.video.reformatter.VideoReformatter()
         self._smeared_since_s: float | None = None
+        self._follows_loss = False
         self._held: list[Frame] = []
         self.index = self.frames = self.damaged_frames = 0
 
     def decode(self, packet: av.Packet | None) -> Iterator[Frame]:
         """The frames that a packet completes; None, at the end, gives those still held back."""
-        if packet is not None and packet.is_corrupt:
-            self._smeared_since_s = self.clock.last_s or 0.0
+        if packet is not None:
+            if self._follows_loss and not packet.is_keyframe:
+                self._smeared_since_s = self.clock.last_s or 0.0
+            self._follows_loss = packet.is_corrupt  # the decoder itself will tell whether this one is whole
         try:
             pictures = self._context.decode(packet)
         except av.FFmpegError:

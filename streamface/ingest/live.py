@@ -60,7 +60,7 @@ class LiveStream:
         }
         return av.open(self.url, container_options=options, timeout=self.timeout_s, metadata_errors="replace")
 
-    def explain(self, error: Exception) -> str:
+    def explain(self, error: Exception, silent_s: float) -> str:
         """The cause in our own words: PyAV's text for an error holds the whole URL."""
         if isinstance(error, SourceError):
             return str(error)
@@ -69,7 +69,7 @@ class LiveStream:
                 " (if the password itself holds % and two hex digits, write that % as %25)" if "%" in self.url else ""
             )
             return f"the camera refused the user name or password{hint}"
-        if isinstance(error, av.ExitError | TimeoutError):
+        if isinstance(error, av.ExitError | TimeoutError) or silent_s >= self.timeout_s:  # RTSP calls it invalid data
             return f"timed out: nothing came for {self.timeout_s:g} s"
         if isinstance(error, av.HTTPNotFoundError):
             return "the camera has no stream at that path"
@@ -90,7 +90,7 @@ class _Reader:
         self._out: Backlog[Frame | SourceEvent | BaseException] = Backlog(
             MAX_DELAY_S, MAX_WAITING_FRAMES, lambda item: isinstance(item, Frame)
         )
-        self._began = time.monotonic()
+        self._began = self._heard_at = time.monotonic()
         self._last_s = 0.0
         self._index = self._frames = self._damaged = self._undecoded = 0
         self._has_opened = self._is_up = self._is_download = False
@@ -145,6 +145,7 @@ class _Reader:
         wait_s, told = FIRST_RETRY_S, None
         while not self._left.is_set():
             connected_at, is_refused, self._is_download = time.monotonic(), False, False
+            self._heard_at = connected_at
             try:
                 with self._stream.open() as container:
                     self._receive(container)
@@ -152,7 +153,10 @@ class _Reader:
                     return
                 cause = "the stream ended"
             except (av.FFmpegError, SourceError, OSError, IndexError) as error:
-                cause, is_refused = self._stream.explain(error), _is_refused_login(error)
+                cause, is_refused = (
+                    self._stream.explain(error, time.monotonic() - self._heard_at),
+                    _is_refused_login(error),
+                )
             if self._is_up and time.monotonic() - connected_at > 2:
                 wait_s = FIRST_RETRY_S
             if is_refused:
@@ -170,7 +174,11 @@ class _Reader:
         received = itertools.takewhile(lambda _: not self._left.is_set(), container.demux(stream))
         arrivals = ((time.monotonic(), packet) for packet in received if packet.size)
         # A video file on a web server has a size, a length and an end. It waits for us, so none of it is dropped.
-        if self._stream.url.startswith("http") and container.size > 0 and (container.duration or 0) > av.time_base:
+        if (
+            self._stream.url.startswith("http")
+            and (container.size or 0) > 0
+            and (container.duration or 0) > av.time_base
+        ):
             self._is_download = True
             self._decode(stream, arrivals, lambda: 0)
             return
@@ -179,6 +187,7 @@ class _Reader:
             decoding = thread.submit(self._decode, stream, packets, lambda: packets.dropped)
             try:
                 for arrival in arrivals:
+                    self._heard_at = arrival[0]
                     packets.put(arrival, is_fresh_start=arrival[1].is_keyframe or len(packets) > MAX_WAITING_PACKETS)
                     if decoding.done():
                         break

@@ -4,7 +4,7 @@ import itertools
 import math
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -89,10 +89,13 @@ class Recording:
             seeks = origin_s is not None and _seek(container, stream, self.from_s)
             decoder = Decoder(stream, origin_s=origin_s if seeks else None, start_time=start_time)
             yield SourceEvent(
-                source=self.name, state="opened", duration_s=duration_s, time=start_time and start_time.isoformat()
+                source=self.name,
+                state="opened",
+                duration_s=duration_s,
+                time=start_time.isoformat() if start_time else None,
             )
-            frames, whole, skipped = 0, True, None
-            for frame in itertools.chain.from_iterable(map(decoder.decode, _packets(container, stream))):
+            packets, frames, whole, skipped = _Packets(container, stream), 0, True, None
+            for frame in itertools.chain.from_iterable(map(decoder.decode, packets)):
                 if skipped is None:
                     skipped = round(frame.time_s * float(stream.average_rate or 0)) if seeks else 0
                 if frame.time_s >= self.to_s or stop.is_set():
@@ -106,7 +109,8 @@ class Recording:
             raise SourceError(
                 f"it ends at {reached_s:.1f} s, before --from" if decoder.frames else "no frame of it can be decoded"
             )
-        losses = [f"{decoder.damaged_frames} damaged frames were skipped"] if decoder.damaged_frames else []
+        damaged = decoder.damaged_frames + max(packets.lost, 0)
+        losses = [f"{damaged} damaged frames were skipped"] if damaged else []
         if whole and duration_s and reached_s < duration_s - max(0.5, 2 * decoder.clock.step_s):
             losses.append(f"it is cut short: {reached_s:.1f} s of {duration_s:.1f} s could be read")
         yield SourceEvent(
@@ -115,14 +119,14 @@ class Recording:
             message="; ".join(losses) or None,
             duration_s=duration_s,
             frames=frames,
-            damaged_frames=decoder.damaged_frames,
+            damaged_frames=damaged,
         )
 
     def _first_stamp_s(self) -> float | None:
         """Where times count from. What a container declares as its start is not always its first frame's stamp."""
         with self._open() as (container, stream):
             decoder = Decoder(stream)
-            next(itertools.chain.from_iterable(map(decoder.decode, _packets(container, stream))), None)
+            next(itertools.chain.from_iterable(map(decoder.decode, _Packets(container, stream))), None)
             return decoder.clock.origin_s
 
     def parts(self, at_least: int) -> list["Recording"]:
@@ -135,7 +139,7 @@ class Recording:
                 count = round((end_s - self.from_s) / min(max((end_s - self.from_s) / at_least, PART_S[0]), PART_S[1]))
                 for part in range(1, count if container.format.name.startswith(_SURE_TO_SEEK) else 0):
                     _seek(container, stream, self.from_s + (end_s - self.from_s) * part / count)
-                    key = next(_packets(container, stream))
+                    key = next(iter(_Packets(container, stream)))
                     if key is not None and key.pts is not None:
                         cuts.add(max(self.from_s, float(key.pts * key.time_base) - _origin_s(stream) - 1e-6))
         except SourceError:
@@ -143,14 +147,33 @@ class Recording:
         return [replace(self, from_s=start, to_s=end) for start, end in itertools.pairwise([*sorted(cuts), self.to_s])]
 
 
-def _packets(container: av.container.InputContainer, stream: av.VideoStream) -> Iterator[av.Packet | None]:
-    for _ in range(1000):  # each try goes on from the damage that ended the last
-        try:
-            yield from (packet for packet in container.demux(stream) if packet.size)
-            break
-        except (av.FFmpegError, IndexError):  # PyAV raises IndexError for a stream that damage made up
-            continue
-    yield None
+class _Packets:
+    """A stream's packets, through any damage, and then None. `lost` estimates those that the demuxer stepped over."""
+
+    def __init__(self, container: av.container.InputContainer, stream: av.VideoStream) -> None:
+        self._container, self._stream, self.lost = container, stream, 0
+
+    def __iter__(self) -> Iterator[av.Packet | None]:
+        # Matroska's demuxer goes on at the next cluster without a word. It shows as a hole in both bytes and time.
+        is_silent = self._container.format.name.startswith("matroska") and bool(self._stream.average_rate)
+        end, hole, last_s = math.inf, 0.0, -math.inf
+        for packet in self._all():
+            if is_silent and packet.pos is not None:
+                hole, end = max(hole, packet.pos - end), packet.pos + packet.size
+            if packet.stream_index == self._stream.index:
+                if is_silent and packet.pts is not None:
+                    time_s = float(packet.pts * packet.time_base)
+                    if hole > 200 and time_s > last_s > -math.inf:
+                        self.lost += round((time_s - last_s) * float(self._stream.average_rate or 0)) - 1
+                    hole, last_s = 0.0, max(last_s, time_s)
+                yield packet
+        yield None
+
+    def _all(self) -> Iterator[av.Packet]:
+        for _ in range(1000):  # each try goes on from the damage that ended the last
+            with suppress(av.FFmpegError, IndexError):  # PyAV raises IndexError for a stream that damage made up
+                yield from (packet for packet in self._container.demux() if packet.size)
+                return
 
 
 def _origin_s(stream: av.VideoStream) -> float:
@@ -180,7 +203,7 @@ def _runs_steadily(container: av.container.InputContainer, stream: av.VideoStrea
         return False
     with av.open(container.name, metadata_errors="replace") as again:
         last_s = 0.0
-        for packet in _packets(again, again.streams[stream.index]):  # type: ignore[arg-type]
+        for packet in _Packets(again, again.streams[stream.index]):  # type: ignore[arg-type]
             if packet is not None and packet.dts is not None:
                 time_s = float(packet.dts * packet.time_base) - _origin_s(stream)
                 if time_s < last_s - 0.5 or time_s >= until_s:

@@ -20,6 +20,8 @@ from streamface.threads import in_parallel
 
 MIN_PAIRS = 50
 """People with two photos needed to learn q's weights and the floor under enrolled people's scores."""
+NO_FLOOR = -1e9
+"""Without one, no track is ever `unknown`."""
 MIN_TRACKS = 20
 POOR_PHOTO_EVERY = 6
 
@@ -56,14 +58,19 @@ def calibrate_on_people(
     observer: Observer,
     *,
     others_on: int | None = None,
+    collections: Sequence[str] | None = None,
 ) -> list[Calibration]:
     """One calibration for each comparer, from each person's heads. The first comparer has all the models of the rest.
 
     Each person is enrolled by their first photo and filmed by their second, or by their only one. The first of
     `variants` gives the weights and the cohort; the other reconstructors are measured on `others_on` people only.
     `defaults` lends its weights where too few people have two photos.
+
+    `collections` names where each person's photos came from. People of one collection are more alike than those of
+    two, so each collection gets a tail of its own.
     """
     comparer, has_pair = comparers[0], np.array([len(heads) > 1 for heads in people])
+    origins = np.array(collections or [""] * len(people))
     templates = _enrol(people, comparer, observer)
     makers: dict[str, Reconstructor] = {
         name: RECONSTRUCTORS[VARIANTS[name][0]](comparer.linear.prior, VARIANTS[name][1]) for name in variants
@@ -79,8 +86,9 @@ def calibrate_on_people(
                     "Filming each face at five sizes", index * len(heads) + len(probes), len(SIZES_PX) * len(heads)
                 )
         filmed = {name: Filmed.of([each.get(name) for each in probes], comparer, size) for name in variants}
-        for own, each in zip(fits, comparers, strict=True):
-            own[size] = _fit_size(filmed, templates, has_pair, each.entries(size), defaults and defaults.sizes[size])
+        default = defaults.sizes[size] if defaults else None
+        for own, models in zip(fits, comparers, strict=True):
+            own[size] = _fit_size(filmed, templates, has_pair, origins, models.entries(size), default)
     return [
         Calibration(
             each.id,
@@ -118,6 +126,7 @@ def _fit_size(
     filmed: dict[str, Filmed],
     templates: Templates,
     has_pair: np.ndarray,
+    origins: np.ndarray,
     entries: list[tuple[str, str]],
     default: SizeFit | None,
 ) -> SizeFit:
@@ -142,11 +151,10 @@ def _fit_size(
     tails, floors = {}, {}
     for name, each in filmed.items():
         scores, is_same = _among_cohort(space.probe_vectors(each.parts), each.who, people, cohort_probes, main.who)
-        tails[name] = [Tail.fit(scores[~is_same])]
+        within = (np.outer(origins[each.who] == origin, origins == origin) for origin in np.unique(origins))
+        tails[name] = [Tail.fit(scores[pairs & ~is_same]) for pairs in within]
         own = scores[is_same][has_pair[each.who]]
-        floors[name] = (
-            float(np.quantile(own, 0.02)) if len(own) >= MIN_PAIRS else -1e9
-        )  # with no floor, never `unknown`
+        floors[name] = float(np.quantile(own, 0.02)) if len(own) >= MIN_PAIRS else NO_FLOOR
     least_clarity, clear_above = np.quantile(main.clarities, [0.05, 0.25]).tolist()
     return SizeFit(
         space, people, cohort_probes, float(np.median(main.widths_px)), least_clarity, clear_above, tails, floors
@@ -196,7 +204,8 @@ def adapt_to_camera(
     """
     if len(probes) < MIN_TRACKS:
         raise UsageError(
-            f"the footage has {len(probes)} tracks with a face, and calibration needs at least {MIN_TRACKS}: give more footage"
+            f"the footage has {len(probes)} tracks with a face, and calibration needs at least {MIN_TRACKS}: "
+            "give more footage"
         )
     sizes, pooled = dict(base.sizes), []
     for size, fit in base.sizes.items():

@@ -31,7 +31,8 @@ def run_experiment(folder: Path, out: Path, kit: Kit, observer: Observer) -> str
     paper, shares = PAPERS[experiment.paper], [experiment.train_share, experiment.tune_share]
     if sum(shares) >= 1 or max(experiment.probe_sides) >= experiment.base_side:
         raise UsageError(
-            "in [evaluate], train_share and tune_share must leave people to test, and probe_sides must be under base_side"
+            "in [evaluate], train_share and tune_share must leave people to test, and probe_sides must be "
+            "under base_side"
         )
     photos = _enough(_chosen(photos_by_person(folder), experiment), experiment, folder)
     with writing(out):
@@ -56,7 +57,10 @@ def run_experiment(folder: Path, out: Path, kit: Kit, observer: Observer) -> str
                 results.add(trial)
             observer.step("Running the splits", done, len(seeds))
         counts = dict(zip(("training", "tuning", "testing"), map(len, split(people, shares, 0)), strict=True))
-        heading = f"{len(seeds)} splits into {', '.join(f'{count} {role}' for role, count in counts.items())} people; means with 95% intervals.\n\n"
+        heading = (
+            f"{len(seeds)} splits into {', '.join(f'{count} {role}' for role, count in counts.items())} people; "
+            "means with 95% intervals.\n\n"
+        )
         table = heading + results.markdown("rank1", "Rank-1 %")
         with writing(out):
             drafts["table.md"].write_text(
@@ -97,6 +101,7 @@ def _enough(people: dict[str, list[Any]], experiment: Experiment, folder: Path) 
     )
     if len(kept) < needed:
         raise UsageError(
-            f"too few people or photos: this experiment needs {needed} people with {least} or more usable photos each, and {folder} has {len(kept)}"
+            f"too few people or photos: this experiment needs {needed} people with {least} or more usable "
+            f"photos each, and {folder} has {len(kept)}"
         )
     return kept

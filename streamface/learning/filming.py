@@ -31,7 +31,10 @@ def head_in_view(
 
 
 def through_lens(head: np.ndarray, *, width_px: float, lens_px: float) -> np.ndarray:
-    """A head, fading to nothing at its edge and blurred by a lens and a sensor's pixels. The fourth channel is its cover."""
+    """A head, fading to nothing at its edge and blurred by a lens and a sensor's pixels.
+
+    The fourth channel is its cover.
+    """
     radius = np.hypot(*((np.indices((HEAD_SIDE, HEAD_SIDE)) - (HEAD_SIDE - 1) / 2) / (HEAD_SIDE / 2)))
     cover = np.clip((1 - radius) * 8, 0, 1).astype(np.float32)[..., None]
     sigma = math.hypot(lens_px, 0.29) * geometry.FACE_WIDTH / width_px  # a pixel's own box has a deviation of 0.29
@@ -44,7 +47,7 @@ def put_on(scene: np.ndarray, seen: np.ndarray) -> None:
 
 
 def film_wave(heads: list[np.ndarray], width_px: float, cell: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    """H.264 footage in which each head drifts in its own cell, for one frame to a second, in its own light and focus."""
+    """H.264 footage in which each head drifts in its own cell, for up to a second, in its own light and focus."""
     rows = -(-len(heads) // COLUMNS)
     frames = np.full((FRAMES, rows * cell, COLUMNS * cell, 3), BACKDROP, np.float32)
     for index, head in enumerate(heads):

@@ -60,7 +60,10 @@ def write_calibration(places: list[str], out: Path, kit: Kit, observer: Observer
             fitted, basis = adapt_to_camera(base, probes, kit.comparer, method, listed), f"{len(probes)} tracks"
         save_arrays(draft, calibration.KIND, calibration.VERSION, *calibration.packed([fitted]))
     counted = max(fitted.sizes[size].tails[method][-1].counted_to for size in SIZES_PX)
-    return f"Calibrated on {basis}. Chances down to {counted:.2g} for each enrolled person were counted; smaller ones are extrapolated."
+    return (
+        f"Calibrated on {basis}. Chances down to {counted:.2g} for each enrolled person were counted; smaller ones "
+        "are extrapolated."
+    )
 
 
 def _from_photos(folder: Path, kit: Kit, method: str, observer: Observer) -> Calibration:
@@ -69,7 +72,8 @@ def _from_photos(folder: Path, kit: Kit, method: str, observer: Observer) -> Cal
     def check(count: int) -> None:
         if count < needed:
             raise UsageError(
-                f"too few people: {folder} has usable photos of {count}, and a false-alarm rate of {rate:g} needs at least {needed}"
+                f"too few people: {folder} has usable photos of {count}, and a false-alarm rate of {rate:g} "
+                f"needs at least {needed}"
             )
 
     photos = photos_by_person(folder)
@@ -114,7 +118,8 @@ def write_model(folder: Path, out: Path, kit: Kit, observer: Observer, *, featur
     def check(people: dict[str, list]) -> None:
         if (count := sum(len(photos) > 1 for photos in people.values())) < MIN_TRAINING_PEOPLE:
             raise UsageError(
-                f"too few people or photos: training needs at least {MIN_TRAINING_PEOPLE} people with 2 or more usable photos each, and {folder} has {count}"
+                f"too few people or photos: training needs at least {MIN_TRAINING_PEOPLE} people with 2 or more "
+                f"usable photos each, and {folder} has {count}"
             )
 
     photos = {name: paths[:: max(1, len(paths) // 20)] for name, paths in photos_by_person(folder).items()}
@@ -142,7 +147,8 @@ def write_model(folder: Path, out: Path, kit: Kit, observer: Observer, *, featur
     if len(calibrating) < MIN_CALIBRATION_PEOPLE:
         observer.warn(
             f"only {len(calibrating)} people were left for calibration, so its thresholds are very cautious; "
-            f"`streamface calibrate FACES --linear-model {out}` on {MIN_CALIBRATION_PEOPLE} others would name more people"
+            f"`streamface calibrate FACES --linear-model {out}` on {MIN_CALIBRATION_PEOPLE} others would name "
+            "more people"
         )
     return f"Learned from {len(training)} people, tuned on {len(tuning)} and calibrated on {len(calibrating)}."
 

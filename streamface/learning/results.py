@@ -27,7 +27,10 @@ class Trial:
 
 
 def _interval(values: list[float]) -> dict[str, Any]:
-    """The mean, and Student's 95% interval for it. Splits share people, so it shows the split's luck, not the data set's."""
+    """The mean, and Student's 95% interval for it.
+
+    Splits share people, so it shows the split's luck, not the data set's.
+    """
     half = float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values))
     return {"mean": float(np.mean(values)), "plus_minus": half, "splits": values}
 

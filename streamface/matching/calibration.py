@@ -85,7 +85,8 @@ class Calibration:
         )
 
     def packed(self, prefix: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        sizes, arrays = {}, {}
+        sizes: dict[int, Any] = {}
+        arrays: dict[str, np.ndarray] = {}
         for size, fit in self.sizes.items():
             tails = {name: [asdict(tail) for tail in tails] for name, tails in fit.tails.items()}
             sizes[size] = {

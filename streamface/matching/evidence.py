@@ -14,8 +14,8 @@ AMPLE_PX = 56
 """A face is worth its number of pixels, up to this width."""
 SAME_ASPECT = 0.95
 """Reconstructions that correlate this well show the head from one side, and can be averaged as pictures."""
-SAME_FACE = 0.3
-"""Two of the small network's vectors that are less alike than this are not taken for one person."""
+SAME_FACE, SURELY_SAME_FACE = 0.2, 0.4
+"""Cosines between the small network's vectors: about 2.5 and 5 deviations of those between strangers."""
 
 
 def precision(vector: np.ndarray) -> float:

@@ -7,14 +7,14 @@ import numpy as np
 
 from streamface import geometry
 from streamface.events import Place
-from streamface.matching.evidence import SAME_FACE, Evidence
+from streamface.matching.evidence import SAME_FACE, SURELY_SAME_FACE, Evidence
 from streamface.matching.glimpses import Glimpse
 from streamface.models.embedder import unit
 from streamface.tracking.track import PATIENCE_S
 from streamface.tracking.tracker import NO_MATCH, Ending, Step, place_of
 from streamface.tracking.windows import Patch, Window
 
-SURELY_SAME_FACE, RECOGNISABLE_PX, JOINING_GLIMPSES = 0.6, 20, 2
+RECOGNISABLE_PX, JOINING_GLIMPSES = 20, 2
 
 
 @dataclass(eq=False)
@@ -96,7 +96,7 @@ class Passes:
         followed, vector = self._tracks[window.track], unit(glimpse.vector)
         if followed.latest is not None:
             likeness = max(followed.current.evidence.likeness(vector), float(vector @ followed.latest))
-            if followed.doubt and vector @ unit(followed.doubt[1].vector) > max(SAME_FACE, likeness) + 0.2:
+            if followed.doubt and vector @ unit(followed.doubt[1].vector) > max(SURELY_SAME_FACE, likeness + SAME_FACE):
                 self._split(followed, *followed.doubt)
             elif likeness < SAME_FACE:
                 followed.doubt = window, glimpse
@@ -113,7 +113,7 @@ class Passes:
     def end(self, ending: Ending) -> None:
         """A track with nothing to show that it was a face is dropped."""
         followed = self._tracks.pop(ending.track)
-        if followed.current.evidence.glimpses > (0 if ending.is_confirmed else 1):
+        if followed.current.evidence.glimpses > (0 if ending.is_confirmed else JOINING_GLIMPSES):
             followed.current.last = followed.current.last if followed.doubt else ending.last
             self._resting.append(followed.current)
 
@@ -128,6 +128,9 @@ class Passes:
     def _split(self, followed: _Followed, window: Window, glimpse: Glimpse) -> None:
         before, after = followed.current, Pass(_place(window.patches[0]), _place(window.patches[-1]))
         after.evidence.add(glimpse)
+        if before.evidence.glimpses == 1:  # that glimpse was the fluke
+            before.evidence = after.evidence
+            return
         after.path = [row for row in before.path if row[1] >= window.patches[0].time_s]
         before.path = [row for row in before.path if row[1] <= before.last.time_s + 1e-3]
         followed.current = after

@@ -8,7 +8,7 @@ import numpy as np
 from streamface.events import Candidate
 from streamface.matching import cohort
 from streamface.matching.calibration import Calibration
-from streamface.matching.evidence import Evidence, Probe
+from streamface.matching.evidence import SAME_FACE, Evidence, Probe
 from streamface.matching.tails import chance_of_any
 from streamface.matching.templates import Comparer
 from streamface.matching.watchlist import Watchlist
@@ -16,7 +16,6 @@ from streamface.matching.watchlist import Watchlist
 CANDIDATES, SHORTLIST = 5, 16
 RIVAL_SHARE = 0.75
 """A runner-up who is a match too, with this share of the leader's score, leaves it open who was seen."""
-PROMISING_COSINE = 0.28
 SETTLED_SHARE = 0.01
 POOR_SIZE_PX = 16
 
@@ -55,7 +54,7 @@ class Matcher:
     def is_promising(self, evidence: Evidence) -> bool:
         """Whether the small network alone sees any likeness, which makes an early look worth the large one's time."""
         cosines = self._small @ evidence.probe(None).small
-        return bool(len(cosines) and cosines.max() - shared_likeness(cosines) > PROMISING_COSINE)
+        return bool(len(cosines) and cosines.max() - shared_likeness(cosines) > SAME_FACE)
 
     def score(self, evidence: Evidence, *, is_final: bool, allowed_chance: float) -> Scores:
         """The large embedder sees the best aspect. It sees more only for a last word that they could change."""

@@ -15,7 +15,8 @@ from streamface.models.networks import Networks
 
 SIZES_PX = (8, 12, 16, 24, 48)
 """The face widths for which weights and calibrations are kept. A probe is scored as the nearest."""
-SHRUNK_PX = (8, 12, 16)
+SHRUNK_PX = {"small": (8, 12, 16, 24), "large": (8, 12, 16)}
+"""The sizes at which each network also sees an enrolled photo."""
 
 Templates = dict[str, np.ndarray]
 """Parallel float16 arrays, a row for each photo or person. Each name is a kind of feature, at a resolution."""
@@ -48,15 +49,12 @@ class Comparer:
         return fingerprint(self.networks.small_id, self.networks.large_id, self.linear.id)
 
     def template(self, face: np.ndarray) -> Templates:
-        versions = np.array([face, *(shrunk(face, width_px) for width_px in SHRUNK_PX)])
-        names = ["", *SHRUNK_PX]
-        small = self.networks.small(np.concatenate([versions, versions[:1, :, ::-1]]))
-        small[0] += small[-1]
-        rows = {f"small{name}": vector for name, vector in zip(names, unit(small[:-1]), strict=True)}
+        names, versions = ["", *SHRUNK_PX["small"]], np.array([face, *(shrunk(face, px) for px in SHRUNK_PX["small"])])
+        small = unit(self.networks.small(versions) + self.networks.small(versions[:, :, ::-1]))
+        rows = {f"small{name}": vector for name, vector in zip(names, small, strict=True)}
         if self.networks.large:
-            rows |= {
-                f"large{name}": vector for name, vector in zip(names, unit(self.networks.large(versions)), strict=True)
-            }
+            large = unit(self.networks.large(versions[: 1 + len(SHRUNK_PX["large"])]))
+            rows |= {f"large{name}": vector for name, vector in zip(names, large, strict=False)}
         base = inner_face(face, BASE_SIDE)[None]
         rows |= {f"linear{side}": each.features_of(base)[0] for side, each in self.linear.resolutions.items()}
         return {name: values[None].astype(np.float16) for name, values in rows.items()}
@@ -69,11 +67,9 @@ class Comparer:
     def entries(self, size: int) -> list[tuple[str, str]]:
         """q's entries at a size: which part of the probe meets which of a template's arrays."""
         kinds = ["small", "large"] if self.networks.large else ["small"]
-        versions = ["", size] if size in SHRUNK_PX else [""]
-        return [
-            ("linear", f"linear{_probe_side(size)}"),
-            *((kind, f"{kind}{version}") for kind in kinds for version in versions),
-        ]
+        sharp = [(kind, kind) for kind in kinds]
+        small = [(kind, f"{kind}{size}") for kind in kinds if size in SHRUNK_PX[kind]]
+        return [("linear", f"linear{_probe_side(size)}"), *sharp, *small]
 
 
 def _probe_side(size: int) -> int:

@@ -15,7 +15,7 @@ from streamface.settings import Settings
 from streamface.tracking.tracker import place_of
 
 EARLY_SHARE, FINAL_SHARE = 0.2, 0.79
-"""Shares of the rate. Early look n gets 1/(n(n+1)) of its share, which never adds up to more; stopping early takes the rest."""
+"""Shares of the rate; `SETTLED_SHARE` is the rest. Early look n gets 1/(n(n+1)) of its share, and those sum to one."""
 LOOK_AGAIN_GAIN = 1.6
 LIVE_COOLDOWN_S = 60.0
 
@@ -54,7 +54,7 @@ class Judge:
     def consider(self, one: Pass) -> list[Event]:
         """The events due now that a pass has gained evidence or ended."""
         if one.is_over:
-            return self._close(one, self._cases.pop(one, None) or _Case(next(self._numbers)))
+            return self._close(one, self._cases.pop(one) if one in self._cases else _Case(next(self._numbers)))
         if one.evidence.glimpses <= JOINING_GLIMPSES:  # it may yet turn out to be an earlier pass going on
             return []
         if one not in self._cases:

@@ -1,6 +1,5 @@
 """A watchlist: a folder with `Name.jpg`, or `Name/` and several photos, for each person."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -76,7 +75,7 @@ def list_photos(folder: Path) -> list[Listed]:
     for path in _photos_in(folder):
         inside = path.parts[depth:]
         name = readable(inside[0] if len(inside) > 1 else path.stem).strip()
-        listed.append(Listed(name, path, f"{os.sep.join(inside)} {_state(path)}"))
+        listed.append(Listed(name, path, f"{'/'.join(inside)} {_state(path)}"))
         if len(listed) > MAX_PHOTOS:
             raise UsageError(f"{folder} holds more than the limit of {MAX_PHOTOS:,} photos")
     return listed

@@ -38,9 +38,14 @@ YUNET = HubModel(
     232_589, "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4",
 )  # fmt: skip
 SFACE = HubModel(
-    "sface", "recognise", "Apache-2.0", "opencv/face_recognition_sface", ("face_recognition_sface_2021dec.onnx", "sface.onnx"),
-    38_696_353, "0ba9fbfa01b5270c96627c4ef784da859931e02f04419c829e83484087c34e79",
-)  # fmt: skip
+    "sface",
+    "recognise",
+    "Apache-2.0",
+    "opencv/face_recognition_sface",
+    ("face_recognition_sface_2021dec.onnx", "sface.onnx"),
+    38_696_353,
+    "0ba9fbfa01b5270c96627c4ef784da859931e02f04419c829e83484087c34e79",
+)
 HUB_MODELS = (YUNET, SFACE)
 
 

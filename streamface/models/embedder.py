@@ -39,7 +39,7 @@ class Embedder:
     def __call__(self, faces: np.ndarray) -> np.ndarray:
         """The (n, features) vectors, as the network gives them, of (n, 112, 112, 3) BGR faces in 0..255."""
         rgb = faces[..., ::-1] if self._channels_last else faces[..., ::-1].transpose(0, 3, 1, 2)
-        blob = np.ascontiguousarray(rgb, self._type)
+        blob: np.ndarray = np.ascontiguousarray(rgb, self._type)
         if self._gain != 1:
             blob = blob * self._gain + self._offset
         batches = [blob[first : first + self._batch] for first in range(0, len(blob), self._batch)]

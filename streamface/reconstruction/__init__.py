@@ -15,7 +15,7 @@ from streamface.reconstruction.tikhonov import tikhonov
 
 
 class Reconstructor(Protocol):
-    def __call__(self, views: list[View]) -> np.ndarray:
+    def __call__(self, views: list[View], /) -> np.ndarray:
         """The aligned (112, 112, 3) float32 BGR face, from views of which the first is the reference."""
 
 

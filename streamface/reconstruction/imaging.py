@@ -110,7 +110,10 @@ def luma_on(face: np.ndarray, side: int) -> np.ndarray:
 
 
 def with_luma(face: np.ndarray, luma: np.ndarray) -> np.ndarray:
-    """An aligned face with its brightness replaced by a square grid's. Cameras keep too little colour to reconstruct."""
+    """An aligned face with its brightness replaced by a square grid's.
+
+    Cameras keep too little colour to reconstruct.
+    """
     side = math.isqrt(luma.size)
     full = cv2.resize(luma.reshape(side, side).astype(np.float32), face.shape[:2], interpolation=cv2.INTER_CUBIC)
     return (face + (full - face @ LUMA)[..., None]).clip(0, 255)

@@ -1,10 +1,12 @@
-"""The two reconstructors that invert nothing."""
+"""The two reconstructors that solve no equations."""
 
 import cv2
 import numpy as np
 
 from streamface import geometry
 from streamface.reconstruction.imaging import View
+
+SHARPENING, SHARPENING_PX = 0.7, 0.7
 
 
 def bilinear(views: list[View]) -> np.ndarray:
@@ -14,7 +16,7 @@ def bilinear(views: list[View]) -> np.ndarray:
     )
 
 
-def shift_add(views: list[View]) -> np.ndarray:
+def registered_mean(views: list[View]) -> np.ndarray:
     """The mean of the registered frames, each interpolated straight from the camera's pixels.
 
     Noise and aliasing differ from frame to frame and cancel. The lens's blur stays.
@@ -34,3 +36,15 @@ def shift_add(views: list[View]) -> np.ndarray:
             weight += share
     face = cv2.resize(total / weight, (geometry.FACE_SIDE,) * 2, interpolation=cv2.INTER_CUBIC)
     return face.clip(0, 255)
+
+
+def shift_add(views: list[View]) -> np.ndarray:
+    """The registered mean, with the lens's blur partly undone by an unsharp mask. A large face needs none."""
+    face, face_px = registered_mean(views), views[0].face_px
+    amount = SHARPENING * float(np.clip(2 - face_px / 32, 0, 1))
+    if not amount:
+        return face
+    soft = cv2.GaussianBlur(
+        face, (0, 0), SHARPENING_PX * geometry.FACE_WIDTH / face_px, borderType=cv2.BORDER_REPLICATE
+    )
+    return cv2.addWeighted(face, 1 + amount, soft, -amount, 0).clip(0, 255)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from streamface.reconstruction.imaging import View, doubling_side, luma_on, observe_all, with_luma
-from streamface.reconstruction.interpolation import bilinear, shift_add
+from streamface.reconstruction.interpolation import bilinear, registered_mean
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -37,5 +37,5 @@ def pixel_pocs(views: list[View]) -> np.ndarray:
     side = doubling_side(views[0])
     # The last projections have the last word, so the reference frame goes last.
     return with_luma(
-        shift_add(views), solve_pixel_pocs(*observe_all(views[::-1], side), luma_on(bilinear(views), side))
+        registered_mean(views), solve_pixel_pocs(*observe_all(views[::-1], side), luma_on(bilinear(views), side))
     )

@@ -12,7 +12,7 @@ import numpy as np
 
 from streamface import geometry
 from streamface.reconstruction.imaging import LENS_PX, View, imaging_matrix, luma_on, observe, sensor_centres, with_luma
-from streamface.reconstruction.interpolation import shift_add
+from streamface.reconstruction.interpolation import registered_mean
 
 PRIOR_SIDE = 56
 NOISE_WIDTHS_PX = (6, 8, 12, 16, 24, 41, 82)
@@ -116,7 +116,7 @@ Solver = Callable[[list[Equations], Subspace, np.ndarray], np.ndarray]
 
 @dataclass(frozen=True)
 class FacePrior:
-    """A subspace of aligned, standardised faces, and how much of a filmed face it misses at each of `NOISE_WIDTHS_PX`."""
+    """A subspace of standardised faces, and how much of a filmed face it misses at each of `NOISE_WIDTHS_PX`."""
 
     subspace: Subspace
     residual_deviations: np.ndarray
@@ -147,7 +147,7 @@ class FacePrior:
         A hundred components cannot hold all that a camera saw of one person. So the prior's face is filmed again,
         and what the real frames show beyond that is added back: the prior supplies only what the camera missed.
         """
-        seen = shift_add(views)
+        seen = registered_mean(views)
         luma = luma_on(seen, PRIOR_SIDE)
         level, contrast = luma.mean(), max(luma.std(), 1.0)
         missed = np.interp(views[0].face_px, NOISE_WIDTHS_PX, self.residual_deviations)
@@ -160,7 +160,7 @@ class FacePrior:
             )
         start = subspace.coefficients((luma - level) / contrast)
         estimate = with_luma(seen, level + contrast * subspace.faces(solver(equations, subspace, start)))
-        return (estimate + seen - shift_add([_filmed(estimate, view) for view in views])).clip(0, 255)
+        return (estimate + seen - registered_mean([_filmed(estimate, view) for view in views])).clip(0, 255)
 
 
 def _filmed(face: np.ndarray, view: View) -> View:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from streamface.reconstruction.imaging import View, doubling_side, edge_matrix, luma_on, observe_all, with_luma
-from streamface.reconstruction.interpolation import shift_add
+from streamface.reconstruction.interpolation import registered_mean
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -36,7 +36,7 @@ def solve_tikhonov(
 
 
 def tikhonov(views: list[View]) -> np.ndarray:
-    side, start = doubling_side(views[0]), shift_add(views)
+    side, start = doubling_side(views[0]), registered_mean(views)
     alpha = ALPHA * len(views) ** 0.5  # compressed frames share their errors, so more of them earn no more trust
     return with_luma(
         start,

@@ -22,7 +22,7 @@ class Warp:
 
 
 def register(reference: np.ndarray, frames: np.ndarray, *, face_px: float) -> list[Warp]:
-    """The similarity from a grey picture, with a face `face_px` wide at its centre, to each of (n, rows, columns) others.
+    """The similarity from a grey picture, with a face `face_px` wide at its centre, to each of n others.
 
     A block covers much of a small face, so one fit to all the vectors is far steadier than any of them.
     """

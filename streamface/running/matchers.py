@@ -39,7 +39,8 @@ def find_calibration(kit: Kit, path: Path | None) -> Calibration:
         for word in ("--" + name.replace("_", "-"), str(value))
     ]
     raise UsageError(
-        f"{f'{path} holds' if path else 'there is'} no calibration for {wanted}, so the false-alarm rate cannot be kept. "
+        f"{f'{path} holds' if path else 'there is'} no calibration for {wanted}, so the false-alarm rate cannot "
+        "be kept. "
         "Make one from a folder of a few hundred people's photos, then add `--calibration calibration.npz`:\n"
         f"  {shlex.join(['streamface', 'calibrate', 'FACES', '--out', 'calibration.npz', *options])}"
     )

@@ -34,7 +34,8 @@ class Resumer:
     """
 
     def __init__(self, run: Run, store: Any, *ids: str) -> None:
-        self._run, self._store = run, None if run.settings.mot or run.settings.annotate else store
+        self._run = run
+        self._store: Any = None if run.settings.mot or run.settings.annotate else store
         self._scan = fingerprint(ids, [getattr(run.settings, name) for name in _DECIDING])
         self._sources = {source.name: source for source in run.sources if isinstance(source.feed, Recording)}
         self._earlier: dict[str, tuple[float, dict[str, Any] | None, int]] = {}

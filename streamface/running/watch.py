@@ -47,7 +47,7 @@ def watch(
 
 def plan(sources: Iterable[Place | Iterable[Place]], *, pipeline: Place | None, **options: Any) -> Run:
     """Checks what can be checked without loading or writing anything."""
-    settings = load_settings(pipeline and Path(pipeline), **options)
+    settings = load_settings(Path(pipeline) if pipeline else None, **options)
     named = [
         os.fspath(each)
         for source in sources

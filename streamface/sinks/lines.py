@@ -14,7 +14,10 @@ from streamface.sinks.sink import Run
 
 
 class TextFile:
-    """A scan's file replaces the old one when it is whole. A live watch appends, so it can be followed and restarted."""
+    """A scan's file replaces the old one when it is whole.
+
+    A live watch appends, so it can be followed and restarted.
+    """
 
     def __init__(self, path: Path, *, append: bool) -> None:
         self._path = path

@@ -4,6 +4,7 @@ import tempfile
 from collections import Counter
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
@@ -24,7 +25,8 @@ class ReportSink:
             loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True, lstrip_blocks=True
         )
         pages.globals.update(clock=wording.clock, odds=wording.odds, counted=wording.counted)
-        self._page, self._parts = pages.get_template("report.html"), pages.get_template("report_parts.html").module
+        self._page = pages.get_template("report.html")
+        self._parts: Any = pages.get_template("report_parts.html").module
         # The summary comes first and is known last, so the rest waits on disk.
         self._spools = {name: tempfile.TemporaryFile("w+", encoding="utf-8") for name in ("matches", "kept", "rows")}  # noqa: SIM115
         self._counts: Counter[str] = Counter()
@@ -42,12 +44,10 @@ class ReportSink:
             portrait = pictures.portrait(event.pictures.enrolled_photo, event.pictures.enrolled_box)
             crops = [pictures.data_url(pictures.png(pictures.head_of(crop))) for crop in event.pictures.crops]
             estimate = pictures.data_url(pictures.png(event.pictures.reconstruction))
-            spool, text = (
-                "matches" if event.person else "kept",
-                self._parts.card(event, crops, estimate, portrait and pictures.data_url(portrait)),
-            )  # type: ignore[attr-defined]
+            spool = "matches" if event.person else "kept"
+            text = self._parts.card(event, crops, estimate, portrait and pictures.data_url(portrait))
         else:
-            spool, text = "rows", self._parts.row(event)  # type: ignore[attr-defined]
+            spool, text = "rows", self._parts.row(event)
         with writing("the report's temporary file"):
             self._spools[spool].write(text)
 
@@ -63,9 +63,16 @@ class ReportSink:
         for spool in self._spools.values():
             spool.seek(0)
         page = self._page.stream(
-            run=self._run, counts=self._counts, people=sorted(self._people.items()), states=self._states.values(), hashes=hashes,
-            spools=self._spools, used=used, version=__version__, made=datetime.now().astimezone().isoformat(" ", "seconds"),
-        )  # fmt: skip
+            run=self._run,
+            counts=self._counts,
+            people=sorted(self._people.items()),
+            states=self._states.values(),
+            hashes=hashes,
+            spools=self._spools,
+            used=used,
+            version=__version__,
+            made=datetime.now().astimezone().isoformat(" ", "seconds"),
+        )
         page.enable_buffering(50)
         for text in page:
             self._file.write(text)

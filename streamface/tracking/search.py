@@ -122,8 +122,7 @@ class Search:
         return mask
 
     def _look(self, frame: Frame, rectangle: Rectangle, zoom: float, min_score: float) -> Faces:
-        left, top, right, bottom = rectangle
-        found = self._detector(frame.bgr(*rectangle, zoom=zoom), min_score).placed(zoom, (left, top))
+        found = self._detector(frame.bgr(*rectangle, zoom=zoom), min_score).placed(zoom, rectangle[:2])
         # A face that the rectangle's edge cuts gets a wrong box. The frame's own edge cannot be helped.
         inner = np.where(np.array(rectangle) == (0, 0, *frame.size), np.array([-1, -1, 1, 1]) * np.inf, rectangle)
         corners = found.boxes_xywh[:, :2]
@@ -138,7 +137,7 @@ class Search:
 
         def inside(regions: tuple[Region, ...]) -> np.ndarray:
             corners = np.reshape(regions, (-1, 4))
-            return ((shares >= corners[:, :2]) & (shares <= corners[:, 2:])).all(2).any(1)
+            return ((shares >= corners[:, :2]) & (shares <= corners[:, 2:])).all(2).sum(1) > 0
 
         return faces[inside(self._search) & ~inside(self._ignore)]
 

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -17,13 +18,13 @@ from streamface.tracking.windows import Window, Windower
 
 SEARCHES_PER_S = 5
 RECHECK_S = 0.5
-SURE_SCORE = 0.7
+LIKELY_SCORE, SURE_SCORE = 0.65, 0.75
 NO_MATCH = 1e6
 
 
 @dataclass(frozen=True)
 class Ending:
-    """A track is over. It `is_confirmed` if the detector saw it twice, or once and surely."""
+    """A track is over. It `is_confirmed` if the detector was sure of it, or fairly sure and saw it twice."""
 
     track: int
     last: Place
@@ -105,14 +106,14 @@ class Tracker:
             Ending(
                 track.number,
                 place_of(track.seen_s, track.box),
-                track.detections > 1 or track.best_score >= SURE_SCORE,
+                track.best_score >= (LIKELY_SCORE if track.detections > 1 else SURE_SCORE),
             )
             for track in tracks
         ]
 
     def _follow(self, frame: Frame) -> None:
         found = [(track, *place) for track in self._tracks if (place := track.find(frame))]
-        hidden = np.zeros(len(found), bool)
+        hidden: Any = np.zeros(len(found), bool)
         if len(found) > 1:  # where two tracks land on one face, the less alike is hidden behind it, and coasts
             found.sort(key=lambda each: -each[2])
             boxes = np.array([(*corner_xy, *track.box[2:]) for track, corner_xy, _ in found])
@@ -124,7 +125,7 @@ class Tracker:
     def _detect(self, frame: Frame) -> None:
         faces, tracks = self._search(frame), list(self._tracks)
         expected = np.array([track.expected(frame.time_s) for track in tracks]).reshape(-1, 4)
-        is_found = (geometry.overlaps(expected, faces.boxes_xywh) > 0.5).any(1)
+        is_found = geometry.overlaps(expected, faces.boxes_xywh).max(1, initial=0) > 0.5
         closer = [
             self._search.around(frame, box)
             for track, box, found in zip(tracks, expected, is_found, strict=True)
@@ -141,7 +142,7 @@ class Tracker:
             tracks[row].detect(frame, faces.boxes_xywh[column], faces.landmarks_xy[column], faces.scores[column])
             fresh.remove(column)
         seen = np.array([track.box for track in tracks if track.seen_index == frame.index]).reshape(-1, 4)
-        is_covered = (geometry.overlaps(faces.boxes_xywh, seen) > 0.7).any(1)
+        is_covered = geometry.overlaps(faces.boxes_xywh, seen).max(1, initial=0) > 0.7
         for column in sorted(fresh):
             if not is_covered[column]:
                 track = Track(

@@ -42,7 +42,10 @@ class Window:
 
 
 def cut_patch(frame: Frame, box_xywh: np.ndarray, pose: np.ndarray, width_px: float) -> Patch:
-    """A patch sized for a face `width_px` wide. One that is far larger than an aligned face is shrunk a whole number of times."""
+    """A patch sized for a face `width_px` wide.
+
+    One that is far larger than an aligned face is shrunk a whole number of times.
+    """
     shrink = max(1, int(width_px / geometry.FACE_WIDTH))
     side = max(24, math.ceil(PATCH_WIDTHS * width_px / shrink))
     left, top = (round(value - side * shrink / 2) for value in geometry.centres(box_xywh))

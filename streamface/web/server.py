@@ -1,4 +1,7 @@
-"""Serves the page on loopback. Every path begins with a random token, and there is no cookie for another site to ride on."""
+"""Serves the page on loopback.
+
+Every path begins with a random token, and there is no cookie for another site to ride on.
+"""
 
 import secrets
 import socket

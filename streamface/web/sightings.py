@@ -30,8 +30,14 @@ class Filters(BaseModel):
     limit: int = Field(PAGE, ge=1, le=1000)
 
     def where(self) -> tuple[str, list[object]]:
-        tests = {"person = ?": self.person, "source = ?": self.source, "verdict = ?": self.verdict, "seen_at >= ?": self.after,
-                 "seen_at <= ?": self.before, "ifnull(decision, 'none') = ?": self.decision}  # fmt: skip
+        tests = {
+            "person = ?": self.person,
+            "source = ?": self.source,
+            "verdict = ?": self.verdict,
+            "seen_at >= ?": self.after,
+            "seen_at <= ?": self.before,
+            "ifnull(decision, 'none') = ?": self.decision,
+        }
         asked = {test: value for test, value in tests.items() if value is not None}
         return " AND ".join(asked) or "1", list(asked.values())
 
@@ -67,7 +73,10 @@ class Sightings:
             f"SELECT min(seen_at), max(seen_at), count(*) FROM sightings WHERE {where}", *values
         )[0]
         step = max((last - first) / (BUCKETS - 0.001), 1) if total else 1
-        query = f"SELECT CAST((seen_at - ?) / ? AS INTEGER), count(*), sum(verdict = 'match') FROM sightings WHERE {where} GROUP BY 1"
+        query = (
+            "SELECT CAST((seen_at - ?) / ? AS INTEGER), count(*), sum(verdict = 'match') FROM sightings WHERE "
+            f"{where} GROUP BY 1"
+        )
         return {
             "total": total,
             "first": first,
@@ -121,7 +130,8 @@ class Sightings:
         """Takes back the latest decision that still stands, and returns its sighting. The log keeps both."""
         with self._database.transaction() as connection:
             last = connection.execute(
-                "SELECT * FROM decisions WHERE undoes IS NULL AND id NOT IN (SELECT undoes FROM decisions WHERE undoes IS NOT NULL) ORDER BY id DESC LIMIT 1"
+                "SELECT * FROM decisions WHERE undoes IS NULL AND id NOT IN (SELECT undoes FROM decisions "
+                "WHERE undoes IS NOT NULL) ORDER BY id DESC LIMIT 1"
             ).fetchone()
             return (
                 last["sighting"] if last and _set(connection, last["sighting"], last["previous"], last["id"]) else None

@@ -7,6 +7,7 @@ import ssl
 import subprocess
 import threading
 import time
+from contextlib import suppress
 from urllib.parse import quote
 
 import cv2
@@ -76,7 +77,7 @@ def test_a_camera_that_accepts_and_says_nothing_times_out():
         assert "timed out" in watching.seen(state="dropped").message
 
 
-@pytest.mark.parametrize("password", ["p@ss#1", "a/b%zz?c", "50%25+x:y"])
+@pytest.mark.parametrize("password", ["p@ss#1", "a/b%zz?c", "50%25+x y"])
 def test_awkward_passwords_connect_however_they_are_typed(tmp_path, loop, monkeypatch, password):
     monkeypatch.setenv("SECRET", password)
     hashed = "sha256:" + base64.b64encode(hashlib.sha256(password.encode()).digest()).decode()
@@ -173,7 +174,7 @@ def test_a_file_over_https_is_read_whole_and_once(tmp_path, own_certificate):
 
 def test_a_motion_jpeg_camera_is_watched():
     def serve(listener):
-        with listener.accept()[0] as connection:
+        with suppress(OSError), listener.accept()[0] as connection:
             connection.recv(4096)
             connection.sendall(b"HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace; boundary=frame\r\n\r\n")
             for image in footage.both() * 2:

@@ -110,8 +110,10 @@ def test_restarting_timestamps_and_a_new_resolution(tmp_path):
     first = write(tmp_path / "1.ts", both())
     second = write(tmp_path / "2.ts", [cv2.resize(image, (288, 192)) for image in both()])
     (tmp_path / "joined.ts").write_bytes(first.read_bytes() + second.read_bytes())
-    frames, _ = read(tmp_path / "joined.ts")
-    assert [frame.time_s for frame in frames] == pytest.approx(np.arange(60) / 15, abs=0.01)
+    frames, end = read(tmp_path / "joined.ts")
+    assert [frame.time_s for frame in frames] == pytest.approx([frame.index / 15 for frame in frames], abs=0.01)
+    assert (frames[-1].index, len(frames) + end.damaged_frames) == (59, 60)  # the splice itself counts as damage
+    assert end.damaged_frames <= 4
     assert {frame.size for frame in frames} == {(192, 128), (288, 192)}
     assert max(track.end_s for track in footage.tracks(tmp_path / "joined.ts") if track.person) > 3.8
     assert [frame.time_s for frame in read(tmp_path / "joined.ts", from_s=2.99)[0]] == pytest.approx(

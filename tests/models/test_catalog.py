@@ -88,7 +88,8 @@ def network(path, text):
 def test_an_embedder_with_a_fixed_batch_gets_rgb_in_its_range(tmp_path, input_range, expected):
     path = network(
         tmp_path / "a.onnx",
-        "g (float[1,3,112,112] data) => (float[1,3,2,2] y) { y = AveragePool<kernel_shape=[56,56], strides=[56,56]>(data) }",
+        "g (float[1,3,112,112] data) => (float[1,3,2,2] y) { y = AveragePool<kernel_shape=[56,56], "
+        "strides=[56,56]>(data) }",
     )
     vectors = Embedder(path, input_range=input_range)(np.full((3, 112, 112, 3), (0, 0, 255), np.uint8))
     assert vectors[:, [0, -1]] == pytest.approx(np.tile(expected, (3, 1)), abs=1e-3)

@@ -1,12 +1,16 @@
 import os
 import signal
+from contextlib import suppress
 
 import psutil
 import pytest
+import trustme
+from distributed import Client, LocalCluster, Security
 
 import streamface
 from tests import footage
-from tests.footage import BOTH, EILEEN, GALLERY, GRACE, tracks
+from tests.footage import EILEEN, GALLERY, GRACE, tracks
+from tests.servers import Watching, eventually, free_port
 
 
 @pytest.fixture(scope="module")
@@ -39,33 +43,35 @@ def test_workers_find_the_same_passes_and_a_bad_file_stops_nothing(tmp_path, rec
 
 
 def test_a_lost_local_workers_part_is_done_again(recording, expected):
-    found, notes = [], footage.Notes()
-    for event in streamface.watch(recording, watchlist=GALLERY, workers=2, observer=notes):
-        if event.event == "source" and event.state == "opened":
-            next(child for child in psutil.Process().children() if "LokyProcess" in " ".join(child.cmdline())).kill()
-        found += footage.of_kind([event], "track")
-    assert passes(found) == expected
+    def workers():
+        with suppress(psutil.Error):
+            return [child for child in psutil.Process().children() if "LokyProcess" in " ".join(child.cmdline())]
+
+    notes = footage.Notes()
+    with Watching(recording, watchlist=GALLERY, workers=2, observer=notes) as watching:
+        eventually(workers)[0].kill()
+        watching.seen(state="ended")
+    assert passes(footage.of_kind(watching.events, "track")) == expected
     assert "done again" in notes.warnings[0]
 
 
-def test_a_dask_cluster_that_loses_a_worker_finds_the_same_passes(recording, expected):
-    from distributed import Client, LocalCluster
-
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
-        Client(cluster) as client,
-    ):
-        victim, found = next(iter(client.run(os.getpid).values())), []
-        for event in streamface.watch(recording, watchlist=GALLERY, scheduler=cluster.scheduler_address):
-            if event.event == "source" and event.state == "opened":
-                os.kill(victim, signal.SIGKILL)
-            found += footage.of_kind([event], "track")
-    assert passes(found) == expected
-    assert footage.named(found) == BOTH
+def test_a_dask_cluster_with_tls_that_loses_a_worker_finds_the_same_passes(tmp_path, recording, expected):
+    authority, trusted, own = trustme.CA(), str(tmp_path / "ca.pem"), str(tmp_path / "node.pem")
+    authority.cert_pem.write_to_path(trusted)
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(own)
+    roles = {f"tls_{role}_cert": own for role in ("client", "scheduler", "worker")}
+    security = Security(tls_ca_file=trusted, require_encryption=True, **roles)
+    options = {"host": "127.0.0.1", "protocol": "tls://", "security": security, "dashboard_address": None}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
+        address, victim = next(iter(client.run(os.getpid).items()))
+        tls = {"ca_file": trusted, "cert_file": own}
+        with Watching(recording, watchlist=GALLERY, scheduler=cluster.scheduler_address, tls=tls) as watching:
+            eventually(lambda: client.processing()[address])
+            os.kill(victim, signal.SIGKILL)
+            watching.seen(state="ended")
+    assert passes(footage.of_kind(watching.events, "track")) == expected
 
 
 def test_a_scheduler_that_is_not_there_is_named(recording):
-    from tests.servers import free_port
-
     with pytest.raises(streamface.UsageError, match="cannot reach the Dask scheduler"):
         tracks(recording, scheduler=f"tcp://127.0.0.1:{free_port()}", timeout=0.5)

@@ -81,7 +81,7 @@ def test_the_annotated_video_keeps_the_timing_and_blurs_whoever_is_not_matched(t
                     for each in (frame.to_ndarray(format="bgr24"), image)
                 )
             )[0, 1]
-            assert (likeness > 0.6) == is_kept
+            assert (likeness > 0.6) == is_kept or (is_kept and t < 4)  # until its track begins, any face is blurred
 
 
 def test_a_name_is_drawn_only_in_a_font_that_has_its_letters():

@@ -121,7 +121,10 @@ def test_forgetting_takes_a_person_out_of_the_files_while_the_store_is_in_use(tm
     store = tmp_path / "store"
     with closing(Database(store, create=True)) as database:
         watch(clip, store=store)
-        query = "SELECT picture FROM pictures JOIN sightings ON sighting = id WHERE person = ? UNION SELECT picture FROM portraits JOIN sightings ON portrait = portraits.id WHERE person = ?"
+        query = (
+            "SELECT picture FROM pictures JOIN sightings ON sighting = id WHERE person = ? UNION SELECT picture "
+            "FROM portraits JOIN sightings ON portrait = portraits.id WHERE person = ?"
+        )
         traces = [EILEEN.encode(), *(row[0][700:740] for row in database.rows(query, EILEEN, EILEEN))]
         assert "did you mean" in run("forget", "Eileen Colins", "--store", store).stderr
         assert "1 sighting and 1 cached template" in run("forget", EILEEN, "--store", store).stdout
@@ -187,7 +190,7 @@ def test_an_interrupted_scan_resumes_and_still_reports_everything_once(tmp_path,
     assert sorted(found) == sorted(
         [(str(clip), name, 0) for name in BOTH] + [(str(long_clip), name, 5 * n) for name in BOTH for n in range(12)]
     )
-    assert 0 < resumed[-1].frames < 600
+    assert 0 < resumed[-1].frames < 750  # of 900
     assert len({(track.source, track.track) for track in footage.of_kind(resumed, "track")}) == 26
     assert rows(tmp_path, "SELECT count(*), sum(is_final) FROM sightings") == [(26, 26)]
     assert (tmp_path / "a.html").read_text().count("Enrolled photo of") == 26

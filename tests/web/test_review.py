@@ -15,7 +15,7 @@ from tests.footage import EILEEN, GALLERY, GRACE, SAMPLE
 from tests.servers import Web, program
 
 NAME = '=<b>Zoë, "Z"'
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=15_000)
 
 
 @contextmanager
@@ -157,15 +157,15 @@ def test_nothing_is_served_without_the_token_and_another_site_can_neither_read_n
         )
         page.goto(f"{other.url}/other.html")
         outcomes = page.evaluate(
-            """async (url) => Promise.all([
-                fetch(url + "api/sightings").then(() => "read", () => "refused"),
-                fetch(url + "api/undo", {method: "POST", mode: "no-cors"}).then(() => "sent", () => "refused"),
-                fetch(url + "api/undo", {method: "POST", headers: {"X-Streamface": "1"}}).then(() => "sent", () => "refused"),
-                Object.assign(new Image(), {src: url + "api/sightings/1/crop0"}).decode().then(() => "shown", () => "refused"),
-            ])""",
+            """async (url) => Promise.allSettled([
+                fetch(url + "api/sightings"),
+                fetch(url + "api/undo", {method: "POST", mode: "no-cors"}),
+                fetch(url + "api/undo", {method: "POST", headers: {"X-Streamface": "1"}}),
+                Object.assign(new Image(), {src: url + "api/sightings/1/crop0"}).decode(),
+            ]).then((tries) => tries.map((each) => each.status))""",
             url,
         )
-    assert outcomes == ["refused"] * 4
+    assert outcomes == ["rejected"] * 4
     assert "confirmed" in decisions(tmp_path).values()
 
 
@@ -174,6 +174,7 @@ def test_the_annotated_video_plays_in_a_browser(tmp_path, page, clip):
     (tmp_path / "a.html").write_text('<video src="a.mp4" muted></video>')
     page.goto((tmp_path / "a.html").as_uri())
     played = page.evaluate(
-        "async () => { const video = document.querySelector('video'); await video.play(); return [video.videoWidth, video.duration]; }"
+        "async () => { const video = document.querySelector('video'); await video.play(); return "
+        "[video.videoWidth, video.duration]; }"
     )
     assert played == pytest.approx([192, 2], abs=0.1)

@@ -7,7 +7,10 @@ from streamface.sinks.store.database import Database, drop_unused_portraits
 
 
 def forget(database: Database, person: str) -> int:
-    """Deletes the sightings that are, or may be, of a person, and takes the name out of the rest. Returns how many went."""
+    """Deletes the sightings that are, or may be, of a person, and takes the name out of the rest.
+
+    Returns how many went.
+    """
     quoted = json.dumps(person)
     with database.transaction() as connection:
         deleted = connection.execute(

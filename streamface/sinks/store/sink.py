@@ -1,22 +1,22 @@
 """Writes a watch's events and evidence to the store, each in a transaction of its own."""
 
 import hashlib
+import io
 import json
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
-
-import cv2
-import numpy as np
 
 from streamface import __version__
 from streamface.errors import OutputError
 from streamface.events import AlertEvent, Event, Pictures, Sighting, SourceEvent, TrackEvent
 from streamface.files import fingerprint, sha256
+from streamface.ingest.photos import read_photo
 from streamface.ingest.recordings import Recording
 from streamface.sinks import pictures
 from streamface.sinks.sink import Run
@@ -52,7 +52,8 @@ class StoreSink:
                 connection.execute("REPLACE INTO settings VALUES ('keep_days', ?)", (run.settings.keep_days,))
         if self._database.is_new or run.settings.keep_days:
             run.observer.note(
-                f"The store deletes evidence after {self._database.keep_days:g} days (--keep-days), but keeps confirmed matches"
+                f"The store deletes evidence after {self._database.keep_days:g} days (--keep-days), but keeps "
+                "confirmed matches"
             )
         self._database.expire()
         self._keeper = threading.Thread(target=self._keep_house, daemon=True, name="streamface-store")
@@ -134,7 +135,8 @@ class StoreSink:
         if not (digest := self._hash(event.source)):
             return None
         rows = connection.execute(
-            "SELECT * FROM sightings WHERE sha256 = ? AND end_s >= ? AND start_s <= ? AND id IS NOT ? AND (run IS NOT ? OR source != ?)",
+            "SELECT * FROM sightings WHERE sha256 = ? AND end_s >= ? AND start_s <= ? AND id IS NOT ? AND (run "
+            "IS NOT ? OR source != ?)",
             (digest, event.start_s, event.end_s, own_id, self._run_id, event.source),
         )
         for row in rows:
@@ -183,25 +185,17 @@ class StoreSink:
             "SELECT id, line FROM sightings WHERE sha256 = ? AND scan = ? AND is_final AND start_s < ? ORDER BY end_s"
         )
         for row_id, line in self._database.rows(query, self._hash(source), self._scans[source], settled_s):
-            kept = {
-                name: cv2.imdecode(np.frombuffer(picture, np.uint8), cv2.IMREAD_COLOR)
-                for name, picture in self._database.rows(
-                    "SELECT name, picture FROM pictures WHERE sighting = ? ORDER BY name", row_id
-                )
-            }
-            estimate, fields = kept.pop("reconstruction", None), Sighting.fields_from(json.loads(line))
-            photo = (
-                self._run.watchlist.portraits.get(fields["candidates"][0].person)
-                if self._run.watchlist and kept
-                else None
-            )
-            evidence = (
-                None
-                if estimate is None
-                else Pictures(tuple(kept.values()), estimate, *((photo.path, photo.box) if photo else (None, None)))
-            )
-            self._replayed.add((source, fields["track"]))
-            yield TrackEvent(**fields, pictures=evidence)
+            track = TrackEvent(**Sighting.fields_from(json.loads(line)))
+            self._replayed.add((source, track.track))
+            yield replace(track, pictures=self._pictures(row_id, track))
+
+    def _pictures(self, row_id: int, track: TrackEvent) -> Pictures | None:
+        rows = self._database.rows("SELECT picture FROM pictures WHERE sighting = ? ORDER BY name", row_id)
+        if not rows:
+            return None
+        *crops, estimate = (read_photo(io.BytesIO(picture)) for (picture,) in rows)
+        photo = self._run.watchlist.portraits.get(track.candidates[0].person) if self._run.watchlist else None
+        return Pictures(tuple(crops), estimate, *((photo.path, photo.box) if photo else ()))
 
     def settle(self, source: str, settled_s: float, ended: dict[str, Any] | None) -> None:
         with self._database.transaction() as connection:

@@ -1,0 +1,190 @@
+"""False alarms where they are likeliest: poor probes, poor or look-alike lists, tiny and huge lists, and by group.
+
+    python -m benchmarks.false_alarms FACES --models DIR|builtin [--padding FOLDER]
+
+FACES holds lfw_test, essex94, london and fairface. None of the people used here was trained or calibrated on.
+`--padding` is a watchlist of blended faces, as `benchmarks.clips.blended_list` makes.
+"""
+
+import argparse
+import csv
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from benchmarks.figures import table
+from streamface.events import Observer
+from streamface.learning.filming import WAVE, windows_of_wave
+from streamface.learning.people import HEAD_MARGIN, face_of, photos_by_person, read_all, read_head
+from streamface.learning.probes import probes_of
+from streamface.matching.scoring import Matcher
+from streamface.matching.templates import chosen, shrunk, stacked
+from streamface.matching.verdicts import FINAL_SHARE
+from streamface.matching.watchlist import Watchlist
+from streamface.pipeline import Kit
+from streamface.running.matchers import enrol_for_checking, find_calibration
+from streamface.settings import Settings
+from streamface.threads import in_parallel, one_thread_each
+from streamface.tracking.windows import Window
+from training.calibration import FAIRFACE_PEOPLE
+from training.people import fairface_photos
+
+RATES = (0.001, 0.01, 0.1)
+
+
+def covered(head, top, bottom, grey):
+    head = head.copy()
+    head[HEAD_MARGIN + top : HEAD_MARGIN + bottom, HEAD_MARGIN + 20 : HEAD_MARGIN + 92] = grey
+    return head
+
+
+CONDITIONS = {
+    "8 px": (8, lambda head: head),
+    "24 px": (24, lambda head: head),
+    "Dark, 16 px": (16, lambda head: cv2.convertScaleAbs(head, alpha=0.3)),
+    "Blurred, 32 px": (32, lambda head: cv2.GaussianBlur(head, (0, 0), 5)),
+    "Grey night, 24 px": (24, lambda head: cv2.convertScaleAbs(head[..., [2, 2, 2]], alpha=0.6)),
+    "Masked, 24 px": (24, lambda head: covered(head, 70, 112, 215)),
+    "Sunglasses, 24 px": (24, lambda head: covered(head, 43, 61, 20)),
+}
+
+
+class Bench:
+    def __init__(self, kit):
+        self.kit, self.calibration = kit, find_calibration(kit, None)
+        self.rows = [["Strangers", "List", "Passes", *(f"% named at {rate:g}" for rate in RATES)]]
+
+    def heads(self, photos):
+        return read_all(photos, partial(read_head, networks=self.kit.networks), Observer())
+
+    def templates(self, heads, change=lambda face: face):
+        return stacked(list(in_parallel(lambda head: self.kit.comparer.template(change(face_of(head))), heads)))
+
+    def probes(self, heads, width_px, *, one_frame=False):
+        def wave(first):
+            tracks = windows_of_wave(
+                heads[first : first + WAVE], width_px, self.kit.networks.detector, np.random.default_rng([3, first])
+            )
+            if one_frame:
+                tracks = [[Window(0, window.patches[:1]) for window in windows[:1]] for windows in tracks]
+            return [probes_of(windows, self.kit.networks, {"": self.kit.reconstructor}).get("") for windows in tracks]
+
+        return [probe for probes in in_parallel(wave, range(0, len(heads), WAVE)) for probe in probes]
+
+    def chances(self, probes, templates):
+        names = list(map(str, range(len(templates["small"]))))
+        matcher = Matcher(
+            self.kit.comparer,
+            self.calibration,
+            self.kit.settings.reconstructor,
+            Watchlist(names, templates, [], [], ""),
+        )
+        return np.array([matcher.score_probe(probe).chance for probe in probes if probe])
+
+    def add(self, strangers, listed, chances):
+        self.rows.append(
+            [
+                strangers,
+                listed,
+                len(chances),
+                *(f"{100 * np.mean(chances <= FINAL_SHARE * rate):.2f}" for rate in RATES),
+            ]
+        )
+
+    def add_alone(self, strangers, listed, probes, templates, count):
+        """Against each of `count` lists of one."""
+        self.add(
+            strangers,
+            listed,
+            np.concatenate([self.chances(probes, chosen(templates, np.s_[row : row + 1])) for row in range(count)]),
+        )
+
+
+def hard_cases(bench, faces, padding):
+    people = list(
+        bench.heads({name: paths[:2] for name, paths in photos_by_person(faces / "lfw_test").items()}).values()
+    )
+    listed, strangers = (
+        [heads[0] for heads in people if len(heads) > 1],
+        [heads[0] for heads in people if len(heads) == 1],
+    )
+    sharp, poor = bench.templates(listed), bench.templates(listed, partial(shrunk, width_px=14))
+    probes = {name: bench.probes([change(head) for head in strangers], px) for name, (px, change) in CONDITIONS.items()}
+    probes["One frame, 24 px"] = bench.probes(strangers, 24, one_frame=True)
+    for name, each in probes.items():
+        bench.add(name, f"{len(listed)} photos", bench.chances(each, sharp))
+    for name in ("8 px", "24 px", "Blurred, 32 px"):
+        bench.add(name, f"{len(listed)} poor crops", bench.chances(probes[name], poor))
+    for name in ("8 px", "24 px"):
+        bench.add_alone(name, "1 photo (40 lists)", probes[name], sharp, 40)
+        if padding:
+            many = stacked([sharp, enrol_for_checking(padding, bench.kit, Observer()).templates])
+            bench.add(name, f"{len(many['small']):,}, padded with blends", bench.chances(probes[name], many))
+
+
+def studios(bench, faces):
+    for studio in ("essex94", "london"):
+        heads = [
+            each[0]
+            for each in bench.heads(
+                {name: paths[:1] for name, paths in photos_by_person(faces / studio).items()}
+            ).values()
+        ]
+        templates = bench.templates(heads)
+        for width_px in (12, 32):
+            probes = bench.probes(heads, width_px)
+            halves = [bench.chances(probes[half::2], chosen(templates, np.s_[1 - half :: 2])) for half in (0, 1)]
+            bench.add(f"`{studio}`, {width_px} px", "the other half, same studio", np.concatenate(halves))
+            bench.add_alone(f"`{studio}`, {width_px} px", "1 photo, same studio (40 lists)", probes[40:], templates, 40)
+
+
+def groups(bench, faces, listed_count=40, strangers_count=144):
+    with (faces / "fairface/groups.csv").open() as file:
+        labels = {row["file"]: row for row in csv.DictReader(file)}
+    photos = fairface_photos(faces, held_out=True)[FAIRFACE_PEOPLE:]
+    members = {}
+    for race in sorted({row["race"] for row in labels.values()}):
+        own = [photo for photo in photos if labels[photo.name]["race"] == race][: listed_count + strangers_count]
+        heads = {name: each[0] for name, each in bench.heads({photo.name: [photo] for photo in own}).items()}
+        names, heads = list(heads), list(heads.values())
+        members[race] = (
+            bench.templates(heads[:listed_count]),
+            dict(zip(names[listed_count:], bench.probes(heads[listed_count:], 24), strict=True)),
+        )
+    mixed = stacked([templates for templates, _ in members.values()])
+    for race, (templates, probes) in members.items():
+        bench.add(f"{race}, 24 px", "all groups", bench.chances(probes.values(), mixed))
+        bench.add(f"{race}, 24 px", "the same group", bench.chances(probes.values(), templates))
+    for gender in ("Female", "Male"):
+        own = [
+            probe
+            for _, probes in members.values()
+            for name, probe in probes.items()
+            if labels[name]["gender"] == gender
+        ]
+        bench.add(f"{gender}, 24 px", "all groups", bench.chances(own, mixed))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("faces", type=Path)
+    parser.add_argument("--models", type=Path, required=True)
+    parser.add_argument("--padding", type=Path)
+    parser.add_argument(
+        "--only", choices=["hard", "studios", "groups"], nargs="+", default=["hard", "studios", "groups"]
+    )
+    args = parser.parse_args()
+    kit = Kit.load(Settings(models=args.models), Observer())
+    for part in args.only:
+        bench = Bench(kit)
+        {"hard": partial(hard_cases, padding=args.padding), "studios": studios, "groups": groups}[part](
+            bench, args.faces
+        )
+        table(bench.rows)
+
+
+if __name__ == "__main__":
+    with one_thread_each():
+        main()
