@@ -170,6 +170,7 @@ def soak(args, scratch):
         process = psutil.Popen(job, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         stack.callback(lambda: [each.kill() for each in (listener, process) if each.poll() is None])
         eventually(lambda: all(map(connections, range(4))))
+        stack.push(lambda failure, *_: failure and print(*events("source")[-12:], sep="\n"))
         faults = 0
         while faults < args.faults:
             before, is_broker_down = [connections(n) for n in range(4)], rng.random() < 0.2
@@ -186,8 +187,8 @@ def soak(args, scratch):
                     publisher.video = videos[publisher.video == videos[0]] if kind == "resolution" else publisher.video
                     relay.reset() if kind == "reset" else None
             faults += 4
-            time.sleep(2)
-            for relay in relays:
+            for relay, accepted in [(relay, relay.accepted) for relay in relays if relay.is_stalled]:
+                eventually(lambda: relay.accepted > accepted)  # noqa: B023
                 relay.is_stalled = False
             eventually(lambda: all(connections(n) > count for n, count in enumerate(before)))  # noqa: B023
             if is_broker_down:

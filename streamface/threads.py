@@ -1,6 +1,8 @@
 """Runs stages side by side. Decoding, OpenCV and the networks all let go of Python's lock."""
 
+import ctypes
 import os
+import platform
 import queue
 import threading
 from collections import deque
@@ -92,3 +94,9 @@ def one_thread_each() -> Iterator[None]:
             yield
     finally:
         cv2.setNumThreads(before)
+
+
+def return_freed_memory() -> None:
+    """glibc keeps what a finished thread freed in that thread's own arena, where it adds up over reconnections."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -100,7 +100,7 @@ class Judge:
         best, aspects, pictures = one.evidence.best, one.evidence.aspects, None
         if self._settings.keeps_pictures_of(verdict):
             photo = matcher.watchlist.portraits[scores.candidates[0].person] if scores.candidates else None
-            crops = tuple(aspect.patch.image for aspect in aspects[:3])
+            crops = tuple(aspect.patch.head for aspect in aspects[:3])
             pictures = Pictures(
                 crops, aspects[0].face.round().astype(np.uint8), photo and photo.path, photo and photo.box
             )  # type: ignore[arg-type]

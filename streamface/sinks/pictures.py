@@ -32,15 +32,9 @@ def media_type(picture: bytes) -> str:
     return "image/png" if picture.startswith(b"\x89PNG") else "image/jpeg"
 
 
-def head_of(crop: np.ndarray) -> np.ndarray:
-    """The middle of a patch: the head, without whoever stands beside it."""
-    margin = len(crop) // 8
-    return crop[margin : len(crop) - margin, margin : len(crop) - margin]
-
-
 def thumbnail(pictures: Pictures) -> bytes:
     """The camera's own view of the face, large enough for a phone's notification."""
-    return jpeg(cv2.resize(head_of(pictures.crops[0]), (256, 256), interpolation=cv2.INTER_CUBIC))
+    return jpeg(cv2.resize(pictures.crops[0], (256, 256), interpolation=cv2.INTER_CUBIC))
 
 
 def portrait(path: Path | None, box: Box | None) -> bytes | None:

@@ -42,7 +42,7 @@ class ReportSink:
         self._people.update([event.person] if event.person else [])
         if event.pictures:
             portrait = pictures.portrait(event.pictures.enrolled_photo, event.pictures.enrolled_box)
-            crops = [pictures.data_url(pictures.png(pictures.head_of(crop))) for crop in event.pictures.crops]
+            crops = [pictures.data_url(pictures.png(crop)) for crop in event.pictures.crops]
             estimate = pictures.data_url(pictures.png(event.pictures.reconstruction))
             spool = "matches" if event.person else "kept"
             text = self._parts.card(event, crops, estimate, portrait and pictures.data_url(portrait))

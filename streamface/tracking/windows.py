@@ -28,6 +28,12 @@ class Patch:
     time_s: float
     wall_time: datetime | None
 
+    @property
+    def head(self) -> np.ndarray:
+        """The middle of the image: the head, without whoever stands beside it."""
+        side, margin = len(self.image), round(len(self.image) / 7)
+        return self.image[margin : side - margin, margin : side - margin]
+
 
 @dataclass(frozen=True)
 class Window:

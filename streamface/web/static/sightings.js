@@ -56,7 +56,7 @@ function item(row) {
   if (items.get(row.id)?.key === key) return items.get(row.id).node;
   const picture = row.has_pictures ? make("img", { src: `api/sightings/${row.id}/crop0`, alt: "", loading: "lazy", className: "pixels" }) : make("span", { className: "blank" });
   const when = row.start_time ? moment(row.seen_at) : `at ${row.position}`;
-  const words = make("span", { className: "words" }, make("bdi", { className: "name" }, row.person ?? capital(row.verdict)), make("span", { className: "soft" }, make("bdi", {}, row.source), ` · ${when}`));
+  const words = make("span", { className: "words" }, make("bdi", { className: "name" }, row.person ?? capital(row.verdict)), make("span", { className: "soft" }, when), make("bdi", { className: "soft" }, row.source));
   const node = make("li", {}, make("button", { onclick: () => select(row.id, true) }, picture, words, (row.decision || row.person) && badge(row.decision ?? "unchecked")));
   items.set(row.id, { key, node });
   return node;

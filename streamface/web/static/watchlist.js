@@ -23,7 +23,7 @@ function show() {
 function card({ name, twin, photos }) {
   const picker = make("input", { type: "file", accept: "image/*,.heic", multiple: true, hidden: true, onchange: () => add(name, picker.files) });
   const figure = (photo) => make("figure", { className: photo.refused ? "refused" : "" },
-    make("img", { src: `api/watchlist/${photo.key}`, alt: "", loading: "lazy" }),
+    make("img", { src: `api/watchlist/${photo.key}`, alt: "", loading: "lazy", onerror: (event) => event.target.remove() }),
     make("figcaption", {}, make("bdi", {}, photo.file), photo.problem && make("span", { className: "problem" }, `${photo.refused ? "Refused" : "Weak"}: ${photo.problem}`)),
     make("button", { onclick: () => remove({ person: name, key: photo.key }, `Delete the file ${photo.file}?`) }, "Remove photo"));
   return make("section", {},
