@@ -98,7 +98,7 @@ class Passes:
             likeness = max(followed.current.evidence.likeness(vector), float(vector @ followed.latest))
             if followed.doubt and vector @ unit(followed.doubt[1].vector) > max(SURELY_SAME_FACE, likeness + SAME_FACE):
                 self._split(followed, *followed.doubt)
-            elif likeness < SAME_FACE:
+            elif likeness < (SURELY_SAME_FACE if followed.doubt else SAME_FACE):  # after a doubt, anyone may emerge
                 followed.doubt = window, glimpse
                 return []
         one = followed.current

@@ -164,6 +164,7 @@ def _by_person(known: Enrolment) -> tuple[list[str], Templates]:
 def _twins(names: list[str], templates: Templates, above: float) -> list[list[str]]:
     if not names:
         return []
+    above *= np.interp(np.log10(len(names)), [1, 2.3], [0.8, 1])  # a short list has few pairs to be alike by chance
     vectors, pairs = templates.get("large", templates["small"]).astype(np.float32), []
     for first in range(0, len(names), 256):
         likeness = np.triu(vectors[first : first + 256] @ vectors[first:].T, 1)
