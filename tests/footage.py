@@ -112,7 +112,7 @@ def write(
     muxing=None,
 ):
     defaults = {
-        "libx264": {"crf": "18", "preset": "veryfast", "g": "15"},
+        "libx264": {"crf": "18", "preset": "veryfast", "g": "15", "threads": "1"},
         "libx265": {"crf": "16", "x265-params": "log-level=none"},
     }
     with av.open(str(path), "w", container, options=muxing) as out:

@@ -1,8 +1,10 @@
 """Turns a video's packets into upright frames with true times, for files and cameras alike."""
 
 import math
+import warnings
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from typing import Any
 
 import av
 import cv2
@@ -12,9 +14,17 @@ from av.video.frame import PictureType
 from streamface.errors import SourceError
 from streamface.ingest.frames import Frame, yuv_to_bgr
 
+warnings.filterwarnings("ignore", "The demuxer did not use")  # such as the TLS options, on a plain connection
+
 MAX_FRAME_PIXELS = 8192 * 8192
 _TEXT_CODECS = {"ansi", "bintext", "xbin", "idf"}  # FFmpeg will draw a text file as a video
 _BT709, _FULL_RANGE = 1, 2
+
+
+def open_input(place: str, options: dict[str, str], timeout_s: float | None = None) -> av.container.InputContainer:
+    # Recorders write metadata in any encoding. PyAV 18 must be told to bear with that; later ones always do.
+    lenient: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+    return av.open(place, "r", container_options=options, timeout=timeout_s, **lenient)
 
 
 def video_stream(container: av.container.InputContainer) -> av.VideoStream:
@@ -26,10 +36,10 @@ def video_stream(container: av.container.InputContainer) -> av.VideoStream:
     readable = [stream for stream in streams if stream.codec_context is not None]
     if not readable:
         raise SourceError("its video is in a format that FFmpeg cannot decode")
-    stream = max(readable, key=lambda stream: stream.width * stream.height)
+    stream = max(readable, key=lambda stream: stream.codec_context.width * stream.codec_context.height)
     if stream.codec_context.name in _TEXT_CODECS:
         raise SourceError("it is not a video or a photo")
-    _check_size(stream.width, stream.height)
+    _check_size(stream.codec_context.width, stream.codec_context.height)
     return stream
 
 

@@ -17,7 +17,7 @@ import certifi
 from streamface.errors import SourceError
 from streamface.events import SourceEvent, State
 from streamface.ingest.backlog import Backlog
-from streamface.ingest.decoding import Decoder, video_stream
+from streamface.ingest.decoding import Decoder, open_input, video_stream
 from streamface.ingest.frames import Frame
 from streamface.threads import cores, return_freed_memory
 
@@ -58,7 +58,7 @@ class LiveStream:
             "tls_verify": "1",
             "ca_file": str(self.ca_file or ssl.get_default_verify_paths().cafile or certifi.where()),
         }
-        return av.open(self.url, container_options=options, timeout=self.timeout_s, metadata_errors="replace")
+        return open_input(self.url, options, self.timeout_s)
 
     def explain(self, error: Exception, silent_s: float) -> str:
         """The cause in our own words: PyAV's text for an error holds the whole URL."""
@@ -172,7 +172,7 @@ class _Reader:
     def _receive(self, container: av.container.InputContainer) -> None:
         stream = video_stream(container)
         # Each further thread would hold every frame back by one more.
-        stream.thread_type, stream.thread_count = "AUTO", min(cores(), 2)
+        stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", min(cores(), 2)
         received = itertools.takewhile(lambda _: not self._left.is_set(), container.demux(stream))
         arrivals = ((time.monotonic(), packet) for packet in received if packet.size)
         # A video file on a web server has a size, a length and an end. It waits for us, so none of it is dropped.

@@ -14,10 +14,11 @@ import av
 from streamface.errors import SourceError
 from streamface.events import SourceEvent
 from streamface.ingest import photos
-from streamface.ingest.decoding import Decoder, video_stream
+from streamface.ingest.decoding import Decoder, open_input, video_stream
 from streamface.ingest.frames import Frame
 from streamface.threads import cores
 
+_FILES_ONLY = {"protocol_whitelist": "file"}  # a playlist that poses as a recording must not make us fetch anything
 PART_S = 5.0, 120.0
 _SURE_TO_SEEK = ("mov", "matroska", "flv")
 """Containers with an index and steady times. Others may restart their clock, so only reading tells the true time."""
@@ -69,8 +70,7 @@ class Recording:
     @contextmanager
     def _open(self) -> Iterator[tuple[av.container.InputContainer, av.VideoStream]]:
         try:
-            # A playlist that poses as a recording must not make us fetch anything.
-            container = av.open(f"file:{self.path}", options={"protocol_whitelist": "file"}, metadata_errors="replace")
+            container = open_input(f"file:{self.path}", _FILES_ONLY)
         except av.FFmpegError:
             with self.path.open("rb") as file:
                 if file.read(8)[4:] == b"ftyp":
@@ -84,7 +84,7 @@ class Recording:
     def _video(self, stop: threading.Event) -> Iterator[Frame | SourceEvent]:
         with self._open() as (container, stream):
             duration_s, start_time = _duration_s(container, stream), self.start_time or _creation_time(container)
-            stream.thread_type, stream.thread_count = "AUTO", min(cores(), 8)
+            stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", min(cores(), 8)
             origin_s = self._first_stamp_s() if self.from_s > 0 else None
             seeks = origin_s is not None and _seek(container, stream, self.from_s)
             decoder = Decoder(stream, origin_s=origin_s if seeks else None, start_time=start_time)
@@ -182,7 +182,7 @@ def _origin_s(stream: av.VideoStream) -> float:
 
 def _seek(container: av.container.InputContainer, stream: av.VideoStream, time_s: float) -> bool:
     """Goes to the last keyframe before a time, where the container's times can be trusted."""
-    if stream.time_base is None or stream.start_time is None:
+    if not stream.time_base or stream.start_time is None:
         return False
     has_index = container.format.name.startswith((*_SURE_TO_SEEK, "avi", "asf"))
     if not has_index and not _runs_steadily(container, stream, time_s):
@@ -201,7 +201,7 @@ def _runs_steadily(container: av.container.InputContainer, stream: av.VideoStrea
     """Whether the timestamps reach a time without restarting. Reading packets costs little beside decoding them."""
     if until_s < 20:
         return False
-    with av.open(container.name, metadata_errors="replace") as again:
+    with open_input(container.name, _FILES_ONLY) as again:
         last_s = 0.0
         for packet in _Packets(again, again.streams[stream.index]):  # type: ignore[arg-type]
             if packet is not None and packet.dts is not None:

@@ -68,14 +68,16 @@ class VideoSink:
         try:
             with av.open(str(self._draft.path), "w", "mp4", options={"movflags": "+faststart"}) as container:
                 stream = container.add_stream("libx264", options={"crf": "20", "preset": "veryfast", "bf": "0"})
-                stream.pix_fmt, stream.time_base = "yuv420p", Fraction(1, TICKS_PER_S)
+                stream.codec_context.pix_fmt, stream.time_base = "yuv420p", Fraction(1, TICKS_PER_S)
                 stream.codec_context.time_base = stream.time_base
                 stream.codec_context.colorspace = 6  # BT.601, which PyAV converts to; a browser would guess by size
                 for count, (time_s, image) in enumerate(self._pictures()):
                     if count == 0:
-                        stream.height, stream.width = (side + side % 2 for side in image.shape[:2])
+                        stream.codec_context.height, stream.codec_context.width = (
+                            side + side % 2 for side in image.shape[:2]
+                        )
                     picture = av.VideoFrame.from_ndarray(image, format="bgr24").reformat(
-                        stream.width, stream.height, "yuv420p"
+                        stream.codec_context.width, stream.codec_context.height, "yuv420p"
                     )
                     picture.pts, picture.time_base = round((time_s - self._feed.from_s) * TICKS_PER_S), stream.time_base
                     container.mux(stream.encode(picture))

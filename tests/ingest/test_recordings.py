@@ -238,6 +238,12 @@ def test_parts_cover_a_recording_exactly_once(tmp_path):
     )
 
 
+def test_metadata_in_another_encoding_does_no_harm(tmp_path):
+    path = write(tmp_path / "a.mp4", both(), prepare=lambda out, _: out.metadata.update(title="Cam-ra"))
+    path.write_bytes(path.read_bytes().replace(b"Cam-ra", "Caméra".encode("latin-1")))
+    assert len(read(path)[0]) == 30
+
+
 def test_wall_clock_times_come_from_the_file_or_the_option(tmp_path):
     path = write(
         tmp_path / "a.mp4", both(), prepare=lambda out, _: out.metadata.update(creation_time="2026-03-14T09:00:00Z")
