@@ -14,6 +14,11 @@ from streamface.matching.templates import Comparer
 from streamface.matching.watchlist import Watchlist
 
 CANDIDATES, SHORTLIST = 5, 16
+SHORTEST_LIST = 20
+"""A shorter list cannot show `shared_likeness`, which can raise false alarms about this many times over.
+
+So it is held to the threshold of a list this long.
+"""
 RIVAL_SHARE = 0.75
 """A runner-up who is a match too, with this share of the leader's score, leaves it open who was seen."""
 SETTLED_SHARE = 0.01
@@ -71,7 +76,7 @@ class Matcher:
         size, names = self.calibration.size_of(probe), self.watchlist.names
         if not names:  # a live watch goes on while its list is empty
             return Scores((), 1.0, None, False, False)
-        fit = self.calibration.sizes[size]
+        fit, people = self.calibration.sizes[size], max(len(names), SHORTEST_LIST)
         rows, scores = self.normalised(probe, size, SHORTLIST)
         log_chances = np.max([tail.log_chance(scores) for tail in fit.tails[self._reconstructor]], axis=0)
         order = np.argsort(-scores)[:CANDIDATES]
@@ -82,12 +87,12 @@ class Matcher:
         if (
             len(order) > 1
             and candidates[1].score > RIVAL_SHARE * candidates[0].score
-            and chance_of_any(log_chances[order[1]], len(names)) < 0.001
+            and chance_of_any(log_chances[order[1]], people) < 0.001
         ):
             rival = candidates[1].person
         is_poor = size < POOR_SIZE_PX or probe.clarity < fit.clear_above
         rules_out = not is_poor and scores[order[0]] < fit.floors[self._reconstructor]
-        return Scores(candidates, chance_of_any(log_chances[order[0]], len(names)), rival, bool(rules_out), is_poor)
+        return Scores(candidates, chance_of_any(log_chances[order[0]], people), rival, bool(rules_out), is_poor)
 
     def normalised(self, probe: Probe, size: int, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The rows of the `count` likeliest people, and their normalised scores."""
