@@ -18,7 +18,7 @@ from streamface.models.catalog import WEIGHTS
 from streamface.models.networks import Networks
 from streamface.reconstruction import RECONSTRUCTORS, Reconstructor
 from streamface.settings import Settings
-from streamface.threads import ahead
+from streamface.threads import ahead, return_freed_memory
 from streamface.tracking.search import Search
 from streamface.tracking.tracker import Step, Tracker
 
@@ -82,6 +82,8 @@ def passes_in(source: Source, kit: Kit, stop: threading.Event) -> Iterator[Pass 
         for ending in step.endings:
             passes.end(ending)
         yield from passes.over(math.inf if step.is_last else step.time_s)
+        if step.index % 256 == 255:
+            return_freed_memory()
         if step.index % 8 == 0:
             yield Progress(source.name, step.time_s, min(passes.open_since_s, step.time_s))
 

@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 T = TypeVar("T")
 U = TypeVar("U")
 _END = object()
+_HAS_GLIBC = platform.libc_ver()[0] == "glibc"
 
 
 def cores() -> int:
@@ -97,6 +98,6 @@ def one_thread_each() -> Iterator[None]:
 
 
 def return_freed_memory() -> None:
-    """glibc keeps what a finished thread freed in that thread's own arena, where it adds up over reconnections."""
-    if platform.libc_ver()[0] == "glibc":
+    """glibc keeps what a thread has freed in that thread's own arena, where it adds up over a long run."""
+    if _HAS_GLIBC:
         ctypes.CDLL(None).malloc_trim(0)

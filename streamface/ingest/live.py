@@ -19,7 +19,7 @@ from streamface.events import SourceEvent, State
 from streamface.ingest.backlog import Backlog
 from streamface.ingest.decoding import Decoder, open_input, video_stream
 from streamface.ingest.frames import Frame
-from streamface.threads import cores, return_freed_memory
+from streamface.threads import cores
 
 FIRST_RETRY_S, LONGEST_RETRY_S, REFUSED_LOGIN_RETRY_S = 0.5, 30.0, 900.0
 MAX_DELAY_S, MAX_WAITING_FRAMES, MAX_WAITING_PACKETS = 0.5, 32, 2000
@@ -163,8 +163,6 @@ class _Reader:
                 cause += f"; the next try is in {REFUSED_LOGIN_RETRY_S / 60:g} minutes, since cameras lock accounts"
             if self._is_up or cause != told:
                 self._out.put(self._event("dropped", cause), is_fresh_start=False)
-            if self._is_up:
-                return_freed_memory()
             self._is_up, told = False, cause
             self._left.wait(REFUSED_LOGIN_RETRY_S if is_refused else wait_s)
             wait_s = min(2 * wait_s, LONGEST_RETRY_S)

@@ -73,8 +73,7 @@ def _detector(path: Path | None, device: str) -> tuple[Detector, str]:
     if not has_builtin_detector():
         raise UsageError(
             "there is no face detector: the built-in one (yuface) installs only on Python 3.11, on x86-64 "
-            "Linux or Windows. "
-            f"Run `streamface models get`, or download {catalog.YUNET.file_names[0]} from "
+            f"Linux. Run `streamface models get`, or download {catalog.YUNET.file_names[0]} from "
             f"https://huggingface.co/{catalog.YUNET.repository} into a folder and name that with --models"
         )
     return PackagedYuNet(), "YuNet (built in)"

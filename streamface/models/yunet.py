@@ -1,7 +1,8 @@
 """YuNet (Wu, Peng and Yu, 2023) on one picture, from its ONNX file or from its authors' package."""
 
-import warnings
+import ctypes
 from dataclasses import dataclass
+from importlib import resources
 from pathlib import Path
 from threading import Lock
 from typing import Protocol, Self
@@ -13,6 +14,7 @@ from threadpoolctl import ThreadpoolController
 from streamface.models.runtime import open_network
 
 STRIDES = (8, 16, 32)
+_FIRST_CALL = Lock()
 
 
 @dataclass(frozen=True)
@@ -83,22 +85,27 @@ class OnnxYuNet:
 
 
 class PackagedYuNet:
-    """The same network as compiled into `yuface`: slower, with whole-pixel landmarks, but with no download."""
+    """The same network as compiled into `yuface`: slower, with whole-pixel landmarks, but with no download.
 
-    _lock = Lock()  # the library's weights are set up on first use, without a lock of its own
+    The package's own `detect` leaks its result buffer at every call and holds Python's lock, so its library is
+    called directly. That fills a buffer with a 32-bit count, then sixteen 16-bit numbers for each of up to 1024 faces.
+    """
 
     def __init__(self) -> None:
-        import yuface
-
-        self._detect, self._pools = yuface.detect, ThreadpoolController().select(user_api="openmp")
-        warnings.filterwarnings("ignore", "Image size .* is too large")  # it is only slower, in proportion
+        library = ctypes.CDLL(str(resources.files("yuface") / "libfacedetection.so"))
+        self._detect = library["_Z14facedetect_cnnPhS_iii"]
+        self._detect.argtypes, self._detect.restype = [ctypes.c_void_p] * 2 + [ctypes.c_int] * 3, ctypes.c_void_p
+        self._pools = ThreadpoolController().select(user_api="openmp")
+        with _FIRST_CALL:  # it sets up its weights on first use, without a lock of its own
+            self(np.zeros((32, 32, 3), np.uint8), 1)
 
     def __call__(self, image: np.ndarray, min_score: float) -> Faces:
         rows, columns = image.shape[:2]
-        # This also makes the array contiguous; yuface finds nothing in one that is not.
         padded = cv2.copyMakeBorder(image, 0, -rows % 32, 0, -columns % 32, cv2.BORDER_CONSTANT)
-        with self._lock, self._pools.limit(limits=1):  # its threads spin at every layer, and crawl on a busy machine
-            scores, boxes, landmarks = self._detect(padded, conf=min_score)
+        buffer = np.zeros(0x9000 // 2, np.int16)
+        with self._pools.limit(limits=1):  # its threads spin at every layer, and crawl on a busy machine
+            self._detect(buffer.ctypes.data, padded.ctypes.data, padded.shape[1], len(padded), padded.strides[0])
+        found = buffer[2 : 2 + 16 * buffer.view(np.int32)[0]].reshape(-1, 16)
+        found = found[found[:, 0] > 100 * min_score]
         # Coordinates are cut down to whole pixels, which loses half a pixel on average.
-        boxes, landmarks = (values.astype(np.int16) + 0.5 for values in (boxes, landmarks))
-        return Faces(boxes, landmarks.reshape(-1, 5, 2), scores / 100)
+        return Faces(found[:, 1:5] + 0.5, found[:, 5:15].reshape(-1, 5, 2) + 0.5, found[:, 0] / 100)

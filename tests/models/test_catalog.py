@@ -111,6 +111,17 @@ def test_cuda_is_refused_where_it_is_not_installed(monkeypatch):
         networks.Networks.load(Settings(device="cuda"), Observer())
 
 
+def test_the_built_in_detector_gives_what_its_package_does(kit):
+    import yuface
+
+    image = footage.picture([(footage.EILEEN, 130, 60, 40), (footage.GRACE, 40, 60, 20)])
+    (scores, boxes, landmarks), ours = yuface.detect(image, conf=0.6), kit.networks.detector(image, 0.6)
+    assert len(ours) == 2
+    assert np.c_[ours.scores * 100, ours.boxes_xywh - 0.5, ours.landmarks_xy.reshape(2, 10) - 0.5] == pytest.approx(
+        np.c_[scores, boxes, landmarks]
+    )
+
+
 def test_the_makers_yunet_file_agrees_with_the_built_in_detector(kit):
     path = catalog.YUNET.in_folder(catalog.Path(os.environ.get("STREAMFACE_TEST_MODELS", "")))
     if not path:
