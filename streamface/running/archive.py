@@ -19,7 +19,7 @@ from streamface.running.workers import PartResult, Workers, open_workers
 from streamface.tracking.track import PATIENCE_S
 from streamface.tracking.tracker import assign
 
-PARTS_PER_WORKER = 3
+PARTS_PER_WORKER = 8
 
 Item = Pass | SourceEvent | Progress
 
