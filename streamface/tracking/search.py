@@ -125,12 +125,9 @@ class Search:
         found = self._detector(frame.bgr(*rectangle, zoom=zoom), min_score).placed(zoom, rectangle[:2])
         # A face that the rectangle's edge cuts gets a wrong box. The frame's own edge cannot be helped.
         inner = np.where(np.array(rectangle) == (0, 0, *frame.size), np.array([-1, -1, 1, 1]) * np.inf, rectangle)
-        corners = found.boxes_xywh[:, :2]
-        return found[
-            (corners > inner[:2]).all(1)
-            & (corners + found.boxes_xywh[:, 2:] < inner[2:]).all(1)
-            & (found.boxes_xywh[:, 2] >= 3)
-        ]
+        corners, sizes = found.boxes_xywh[:, :2], found.boxes_xywh[:, 2:]
+        margins = np.hstack([corners - inner[:2], inner[2:] - corners - sizes])
+        return found[(margins.min(1) > 0) & (sizes[:, 0] >= 3)]
 
     def _allowed(self, faces: Faces) -> Faces:
         shares = (geometry.centres(faces.boxes_xywh) / self._size).clip(0, 1)[:, None]
