@@ -160,4 +160,4 @@ def distinct(faces: Faces) -> Faces:
     if len(faces) < 2:
         return faces
     faces = faces[np.argsort(-faces.scores)]
-    return faces[~np.triu(geometry.overlaps(faces.boxes_xywh, faces.boxes_xywh) > 0.6, 1).any(0)]
+    return faces[np.triu(geometry.overlaps(faces.boxes_xywh, faces.boxes_xywh), 1).max(0) <= 0.6]
