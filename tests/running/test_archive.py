@@ -1,11 +1,11 @@
 import os
 import signal
-from contextlib import suppress
+import threading
 
-import psutil
 import pytest
 import trustme
 from distributed import Client, LocalCluster, Security
+from loky import ProcessPoolExecutor
 
 import streamface
 from tests import footage
@@ -42,16 +42,17 @@ def test_workers_find_the_same_passes_and_a_bad_file_stops_nothing(tmp_path, rec
     assert events[-1].frames == 450
 
 
-def test_a_lost_local_workers_part_is_done_again(recording, expected):
-    def workers():
-        with suppress(psutil.Error):
-            return [child for child in psutil.Process().children() if "LokyProcess" in " ".join(child.cmdline())]
+def test_a_lost_local_workers_part_is_done_again(recording, expected, monkeypatch):
+    submit, notes, killed = ProcessPoolExecutor.submit, footage.Notes(), threading.Lock()
 
-    notes = footage.Notes()
-    with Watching(recording, watchlist=GALLERY, workers=2, observer=notes) as watching:
-        eventually(workers)[0].kill()
-        watching.seen(state="ended")
-    assert passes(footage.of_kind(watching.events, "track")) == expected
+    def submit_and_kill(pool, *arguments):
+        future = submit(pool, *arguments)
+        if killed.acquire(blocking=False):
+            os.kill(next(iter(pool._processes)), signal.SIGKILL)
+        return future
+
+    monkeypatch.setattr(ProcessPoolExecutor, "submit", submit_and_kill)
+    assert passes(tracks(recording, workers=2, observer=notes)) == expected
     assert "done again" in notes.warnings[0]
 
 
