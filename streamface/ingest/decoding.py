@@ -13,7 +13,6 @@ from av.video.frame import PictureType
 
 from streamface.errors import SourceError
 from streamface.ingest.frames import Frame, yuv_to_bgr
-from streamface.threads import cores
 
 warnings.filterwarnings("ignore", "The demuxer did not use")  # such as the TLS options, on a plain connection
 
@@ -42,12 +41,6 @@ def video_stream(container: av.container.InputContainer) -> av.VideoStream:
         raise SourceError("it is not a video or a photo")
     _check_size(stream.codec_context.width, stream.codec_context.height)
     return stream
-
-
-def use_threads(stream: av.VideoStream, most: int) -> None:
-    """Where frames are reordered, threads race with the decoder's report of damage, so such streams get one."""
-    context = stream.codec_context
-    context.thread_type, context.thread_count = "AUTO", 1 if context.has_b_frames else min(cores(), most)
 
 
 def _check_size(width: int, height: int) -> None:

@@ -17,8 +17,9 @@ import certifi
 from streamface.errors import SourceError
 from streamface.events import SourceEvent, State
 from streamface.ingest.backlog import Backlog
-from streamface.ingest.decoding import Decoder, open_input, use_threads, video_stream
+from streamface.ingest.decoding import Decoder, open_input, video_stream
 from streamface.ingest.frames import Frame
+from streamface.threads import cores
 
 FIRST_RETRY_S, LONGEST_RETRY_S, REFUSED_LOGIN_RETRY_S = 0.5, 30.0, 900.0
 MAX_DELAY_S, MAX_WAITING_FRAMES, MAX_WAITING_PACKETS = 0.5, 32, 2000
@@ -169,7 +170,7 @@ class _Reader:
     def _receive(self, container: av.container.InputContainer) -> None:
         stream = video_stream(container)
         # Each further thread would hold every frame back by one more.
-        use_threads(stream, 2)
+        stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", min(cores(), 2)
         received = itertools.takewhile(lambda _: not self._left.is_set(), container.demux(stream))
         arrivals = ((time.monotonic(), packet) for packet in received if packet.size)
         # A video file on a web server has a size, a length and an end. It waits for us, so none of it is dropped.

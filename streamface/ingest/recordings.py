@@ -14,8 +14,9 @@ import av
 from streamface.errors import SourceError
 from streamface.events import SourceEvent
 from streamface.ingest import photos
-from streamface.ingest.decoding import Decoder, open_input, use_threads, video_stream
+from streamface.ingest.decoding import Decoder, open_input, video_stream
 from streamface.ingest.frames import Frame
+from streamface.threads import cores
 
 _FILES_ONLY = {"protocol_whitelist": "file"}  # a playlist that poses as a recording must not make us fetch anything
 PART_S = 5.0, 120.0
@@ -83,7 +84,7 @@ class Recording:
     def _video(self, stop: threading.Event) -> Iterator[Frame | SourceEvent]:
         with self._open() as (container, stream):
             duration_s, start_time = _duration_s(container, stream), self.start_time or _creation_time(container)
-            use_threads(stream, 8)
+            stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", min(cores(), 8)
             origin_s = self._first_stamp_s() if self.from_s > 0 else None
             seeks = origin_s is not None and _seek(container, stream, self.from_s)
             decoder = Decoder(stream, origin_s=origin_s if seeks else None, start_time=start_time)

@@ -4,11 +4,10 @@ import logging
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future
+from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
 
 from streamface.errors import StreamfaceError, UsageError, missing_extra
 from streamface.events import Observer, SourceEvent
@@ -121,23 +120,30 @@ def _leave_interrupts_to_the_parent() -> None:
 
 @contextmanager
 def _local(settings: Settings) -> Iterator[tuple[Callable[[], Executor], int]]:
-    from loky import get_reusable_executor
+    from loky import ProcessPoolExecutor
 
     environment = {
         "STREAMFACE_THREADS": str(max(1, cores() // settings.workers)),
         "STREAMFACE_OFFLINE": "1",
         "OPENBLAS_NUM_THREADS": "1",
     }
+    start = partial(ProcessPoolExecutor, settings.workers, initializer=_leave_interrupts_to_the_parent, env=environment)
+    pools, lock = [start()], threading.Lock()
 
-    def executor() -> Any:  # the same pool each time, or a new one if a lost worker has broken it
-        return get_reusable_executor(
-            settings.workers, timeout=60, initializer=_leave_interrupts_to_the_parent, env=environment
-        )
+    def executor() -> Executor:
+        """The same pool each time, or a new one if a lost worker has broken it."""
+        with lock:
+            try:
+                pools[-1].submit(int)
+            except BrokenExecutor:
+                pools.append(start())
+            return pools[-1]
 
     try:
         yield executor, settings.workers
     finally:
-        executor().shutdown(kill_workers=True)
+        for pool in pools:
+            pool.shutdown(kill_workers=True)
 
 
 @contextmanager

@@ -154,7 +154,7 @@ def test_damage_is_skipped_and_counted_and_no_smeared_frame_is_used(tmp_path, na
     images = footage.film(lambda t: [(EILEEN, 30 + 1.4 * t, 60, 26)], 90, noise=4)
     path = write(tmp_path / name, images)
     data = bytearray(path.read_bytes())
-    data[len(data) * 2 // 5 : len(data) * 2 // 5 + 3000] = np.random.default_rng(0).bytes(3000)
+    data[len(data) * 2 // 5 : len(data) * 2 // 5 + 3000] = bytes(3000)  # as a bad sector reads
     path.write_bytes(data)
     frames, end = read(path)
     assert end.state == "ended"

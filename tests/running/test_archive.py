@@ -8,6 +8,7 @@ from distributed import Client, LocalCluster, Security
 from loky import ProcessPoolExecutor
 
 import streamface
+from streamface.running.workers import scan_part
 from tests import footage
 from tests.footage import EILEEN, GALLERY, GRACE, tracks
 from tests.servers import Watching, eventually, free_port
@@ -45,15 +46,19 @@ def test_workers_find_the_same_passes_and_a_bad_file_stops_nothing(tmp_path, rec
 def test_a_lost_local_workers_part_is_done_again(recording, expected, monkeypatch):
     submit, notes, killed = ProcessPoolExecutor.submit, footage.Notes(), threading.Lock()
 
+    pools = set()
+
     def submit_and_kill(pool, *arguments):
         future = submit(pool, *arguments)
-        if killed.acquire(blocking=False):
+        pools.add(pool)
+        if arguments[0] is scan_part and killed.acquire(blocking=False):
             os.kill(next(iter(pool._processes)), signal.SIGKILL)
         return future
 
     monkeypatch.setattr(ProcessPoolExecutor, "submit", submit_and_kill)
     assert passes(tracks(recording, workers=2, observer=notes)) == expected
     assert "done again" in notes.warnings[0]
+    assert len(pools) == 2
 
 
 def test_a_dask_cluster_with_tls_that_loses_a_worker_finds_the_same_passes(tmp_path, recording, expected):
