@@ -99,7 +99,7 @@ class Decoder:
     def decode(self, packet: av.Packet | None) -> Iterator[Frame]:
         """The frames that a packet completes; None, at the end, gives those still held back."""
         if packet is not None:
-            if self._follows_loss and not packet.is_keyframe:
+            if (self._follows_loss and not packet.is_keyframe) or self._has_hole(packet):
                 self._smeared_since_s = self.clock.last_s or 0.0
             self._follows_loss = packet.is_corrupt  # the decoder itself will tell whether this one is whole
         try:
@@ -128,6 +128,11 @@ class Decoder:
                 yield from self._release()
         if packet is None:
             yield from self._release()
+
+    def _has_hole(self, packet: av.Packet) -> bool:
+        """A lost sector reads as zeros. H.264 and H.265 allow a run of those only as padding before a start code."""
+        _, zeros, rest = bytes(packet).partition(bytes(256)) if self._context.name in ("h264", "hevc") else (b"",) * 3
+        return bool(zeros) and rest.lstrip(b"\0")[:1] > b"\1"
 
     def _release(self) -> list[Frame]:
         frames, self._held = self._held, []

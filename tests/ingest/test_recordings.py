@@ -152,7 +152,7 @@ def test_sound_and_data_tracks_are_passed_over(tmp_path, name):
 @pytest.mark.parametrize("name", ["a.mp4", "a.ts", "a.mkv", "a.h264"])
 def test_damage_is_skipped_and_counted_and_no_smeared_frame_is_used(tmp_path, name):
     images = footage.film(lambda t: [(EILEEN, 30 + 1.4 * t, 60, 26)], 90, noise=4)
-    path = write(tmp_path / name, images)
+    path = write(tmp_path / name, images, options={"x264-params": "asm=0"})  # the same bytes on every run
     data = bytearray(path.read_bytes())
     data[len(data) * 2 // 5 : len(data) * 2 // 5 + 3000] = bytes(3000)  # as a bad sector reads
     path.write_bytes(data)
