@@ -5,6 +5,7 @@ import numpy as np
 
 from streamface import geometry
 from streamface.ingest.codec import through_h264
+from streamface.reconstruction.imaging import blur_px
 
 COLUMNS = 8
 
@@ -70,7 +71,7 @@ def filmed(
     to_sources = []
     for index, face in enumerate(faces):
         lens = rng.uniform(0.2, 0.6) if rng.random() < 0.85 else rng.uniform(0.6, 1.0)
-        sigma = np.hypot(lens, 0.29) * source_per_px  # a pixel's own box has a deviation of 0.29
+        sigma = blur_px(lens) * source_per_px
         blurred = cv2.GaussianBlur(face, (0, 0), np.sqrt(max(sigma**2 - 0.25, 0.05)))
         start, step, turn = rng.uniform(-0.5, 0.5, 2), rng.normal(0, 0.3, 2), rng.normal(0, 0.08)
         top, left = index // COLUMNS * cell, index % COLUMNS * cell

@@ -185,10 +185,11 @@ def _among_cohort(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each probe's normalised score against each cohort person, with both left out of the cohort; and which are own."""
     raw, is_same = probes @ people.T, who[:, None] == np.arange(len(people))
-    by_person = cohort.norms_without_each(people @ cohort_probes.T, np.arange(len(people))[:, None] == cohort_who)
+    against_cohort = people @ cohort_probes.T
+    by_person = cohort.norms_without_each(against_cohort, np.arange(len(people))[:, None] == cohort_who)
     # A probe whose person has no probe in the cohort has nothing to leave out, which is the same as its lowest.
     place = {person: index for index, person in enumerate(cohort_who)}
-    lowest = (people @ cohort_probes.T).argmin(1)
+    lowest = against_cohort.argmin(1)
     person_norms = np.array(
         [by_person[:, place[each]] if each in place else by_person[np.arange(len(people)), lowest] for each in who]
     )

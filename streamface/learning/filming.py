@@ -1,6 +1,5 @@
 """Films still heads as a far camera would, and sends the footage through the real tracker."""
 
-import math
 from collections.abc import Iterator
 
 import cv2
@@ -11,6 +10,7 @@ from streamface.ingest.codec import through_h264
 from streamface.ingest.frames import Frame
 from streamface.learning.people import HEAD_MARGIN, HEAD_SIDE
 from streamface.models.yunet import Detector
+from streamface.reconstruction.imaging import blur_px
 from streamface.tracking.search import Search
 from streamface.tracking.tracker import Tracker
 from streamface.tracking.windows import Window
@@ -37,7 +37,7 @@ def through_lens(head: np.ndarray, *, width_px: float, lens_px: float) -> np.nda
     """
     radius = np.hypot(*((np.indices((HEAD_SIDE, HEAD_SIDE)) - (HEAD_SIDE - 1) / 2) / (HEAD_SIDE / 2)))
     cover = np.clip((1 - radius) * 8, 0, 1).astype(np.float32)[..., None]
-    sigma = math.hypot(lens_px, 0.29) * geometry.FACE_WIDTH / width_px  # a pixel's own box has a deviation of 0.29
+    sigma = blur_px(lens_px) * geometry.FACE_WIDTH / width_px
     return cv2.GaussianBlur(np.dstack([head * cover, cover]), (0, 0), sigma, borderType=cv2.BORDER_CONSTANT)
 
 

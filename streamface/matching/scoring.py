@@ -49,7 +49,6 @@ class Matcher:
             watchlist,
         )
         self._people: dict[int, np.ndarray] = {}
-        self._twins = {name: other for pair in watchlist.twins for name, other in (pair, pair[::-1])}
         self._small = (
             watchlist.templates["small"].astype(np.float32)
             if watchlist.names
@@ -83,7 +82,7 @@ class Matcher:
         candidates = tuple(
             Candidate(names[rows[each]], round(-float(log_chances[each]) / math.log(10), 3)) for each in order
         )
-        rival = self._twins.get(candidates[0].person)
+        rival = self.watchlist.twin_of.get(candidates[0].person)
         if (
             len(order) > 1
             and candidates[1].score > RIVAL_SHARE * candidates[0].score

@@ -55,6 +55,10 @@ class Watchlist:
         """Each person's first usable photo."""
         return {photo.person: photo for photo in reversed(self.photos) if photo.box}
 
+    @cached_property
+    def twin_of(self) -> dict[str, str]:
+        return {name: other for pair in self.twins for name, other in (pair, pair[::-1])}
+
     def problems(self) -> Iterator[str]:
         yield from (f"refused {readable(str(photo.path))}: {photo.problem}" for photo in self.photos if not photo.box)
         yield from (f"{one} and {other} have the same face, so neither will be named" for one, other in self.twins)

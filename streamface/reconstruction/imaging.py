@@ -20,6 +20,11 @@ LENS_PX = 0.45
 LUMA = np.array([0.114, 0.587, 0.299], np.float32)
 
 
+def blur_px(lens_px: float = LENS_PX) -> float:
+    """The deviation of all of a camera's blur, in its own pixels: the lens's, and 0.29 for a pixel's own box."""
+    return math.hypot(lens_px, 0.29)
+
+
 @dataclass(frozen=True)
 class View:
     """The camera's own BGR pixels, and the face's pose in them. `fits` marks those that registered (None: all)."""

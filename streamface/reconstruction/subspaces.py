@@ -11,7 +11,16 @@ import cv2
 import numpy as np
 
 from streamface import geometry
-from streamface.reconstruction.imaging import LENS_PX, View, imaging_matrix, luma_on, observe, sensor_centres, with_luma
+from streamface.reconstruction.imaging import (
+    LENS_PX,
+    View,
+    blur_px,
+    imaging_matrix,
+    luma_on,
+    observe,
+    sensor_centres,
+    with_luma,
+)
 from streamface.reconstruction.interpolation import registered_mean
 
 PRIOR_SIDE = 56
@@ -165,7 +174,7 @@ class FacePrior:
 
 def _filmed(face: np.ndarray, view: View) -> View:
     """What a view's camera would have seen of an aligned face."""
-    sigma = math.hypot(LENS_PX, 0.29) / geometry.scale_of(view.pose)  # a pixel's own box has a deviation of 0.29
+    sigma = blur_px() / geometry.scale_of(view.pose)
     image = cv2.warpAffine(
         cv2.GaussianBlur(face, (0, 0), sigma), view.pose, view.image.shape[1::-1], borderMode=cv2.BORDER_REPLICATE
     )

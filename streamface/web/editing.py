@@ -41,7 +41,7 @@ class Editor:
             return watchlist
 
     def people(self) -> list[dict[str, Any]]:
-        twins = {name: other for pair in self._enrolled().twins for name, other in (pair, pair[::-1])}
+        twins = self._enrolled().twin_of
         people: dict[str, dict[str, Any]] = {}
         for key, photo in self._photos.items():
             person = people.setdefault(
