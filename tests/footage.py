@@ -13,6 +13,7 @@ import numpy as np
 import streamface
 from streamface import geometry
 from streamface.events import Observer
+from streamface.ingest.codec import REPEATABLE
 from streamface.learning.filming import head_in_view, put_on, through_lens
 from streamface.learning.people import read_head
 from streamface.models.networks import Networks
@@ -112,7 +113,7 @@ def write(
     muxing=None,
 ):
     defaults = {
-        "libx264": {"crf": "18", "preset": "veryfast", "g": "15", "threads": "1"},
+        "libx264": {"crf": "18", "preset": "veryfast", "g": "15", "threads": "1"} | REPEATABLE,
         "libx265": {"crf": "16", "x265-params": "log-level=none"},
     }
     with av.open(str(path), "w", container, options=muxing) as out:

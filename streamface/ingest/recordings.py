@@ -157,7 +157,8 @@ class _Packets:
         # Matroska's demuxer goes on at the next cluster without a word. It shows as a hole in both bytes and time.
         is_silent = self._container.format.name.startswith("matroska") and bool(self._stream.average_rate)
         end, hole, last_s = math.inf, 0.0, -math.inf
-        for packet in self._all():
+        packets = _without_borrowed_stamps(self._all()) if self._container.format.name == "mpeg" else self._all()
+        for packet in packets:
             if is_silent and packet.pos is not None:
                 hole, end = max(hole, packet.pos - end), packet.pos + packet.size
             if packet.stream_index == self._stream.index:
@@ -174,6 +175,18 @@ class _Packets:
             with suppress(av.FFmpegError, IndexError):  # PyAV raises IndexError for a stream that damage made up
                 yield from (packet for packet in self._container.demux() if packet.size)
                 return
+
+
+def _without_borrowed_stamps(packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
+    """A program stream stamps its packs, not its frames, and FFmpeg can give a frame the stamp of the next one too."""
+    held: dict[int, av.Packet] = {}
+    for packet in packets:
+        if (before := held.get(packet.stream_index)) is not None:
+            if before.dts == packet.dts:
+                before.pts = before.dts = None
+            yield before
+        held[packet.stream_index] = packet
+    yield from held.values()
 
 
 def _origin_s(stream: av.VideoStream) -> float:

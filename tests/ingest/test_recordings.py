@@ -51,6 +51,13 @@ def test_every_format_gives_the_same_people_and_times(tmp_path, name):
     assert [frame.time_s for frame in read(path)[0]] == pytest.approx(np.arange(30) / rate, abs=0.01)
 
 
+def test_a_program_streams_times_are_true_wherever_its_packs_end(tmp_path):
+    images = both()
+    for crf in np.arange(14, 22, 0.1):
+        path = write(tmp_path / "a.mpg", images, container="mpeg", options={"crf": f"{crf:.1f}"})
+        assert [frame.time_s for frame in read(path)[0]] == pytest.approx(np.arange(30) / 15, abs=0.01)
+
+
 def test_odd_sizes(tmp_path):
     assert named(watch(write(tmp_path / "a.mkv", [image[:127, :191] for image in both()], codec="ffv1"))) == BOTH
 
