@@ -8,6 +8,7 @@ from streamface.ingest.codec import through_h264
 from streamface.reconstruction.imaging import blur_px
 
 COLUMNS = 8
+MIRROR = np.array([[-1.0, 0, geometry.FACE_SIDE - 1], [0, 1, 0]])
 
 
 def misalignment(rng: np.random.Generator, shift: float, turn_rad: float, log_scale: float) -> np.ndarray:
@@ -15,6 +16,17 @@ def misalignment(rng: np.random.Generator, shift: float, turn_rad: float, log_sc
     return geometry.similarity(
         np.exp(rng.normal(0, log_scale)), rng.normal(0, turn_rad), rng.normal(0, shift, 2), about_xy=(56, 68)
     )
+
+
+def aligned_view(rng: np.random.Generator, pose: np.ndarray, width_px: float) -> np.ndarray:
+    """A pose, off by about as much as the aligner is on a face so wide."""
+    return geometry.compose(
+        pose, misalignment(rng, 0.5 + 11 / width_px, 0.008 + 0.2 / width_px, 0.008 + 0.18 / width_px)
+    )
+
+
+def mirrored(face: np.ndarray, pose: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return cv2.flip(face, 1), geometry.compose(MIRROR, geometry.compose(pose, MIRROR))
 
 
 def relight(rng: np.random.Generator, face: np.ndarray) -> np.ndarray:
@@ -60,6 +72,8 @@ def filmed(
     views: list[np.ndarray],
     side: int,
     width_px: float,
+    *,
+    sharpened_share: float = 0.25,
 ) -> np.ndarray:
     """Each face filmed `width_px` wide for a few frames, which are then registered and averaged through its view."""
     source_side = len(faces[0])
@@ -94,7 +108,7 @@ def filmed(
             to_cell = geometry.compose(geometry.invert(to_source), in_source)
             total += _view(frame[top : top + cell, left : left + cell], to_cell, side, cv2.INTER_CUBIC)
         total /= count
-        if rng.random() < 0.25:  # as a reconstructor or the camera's own sharpening leaves it
+        if rng.random() < sharpened_share:  # as a reconstructor or the camera's own sharpening leaves it
             soft = cv2.GaussianBlur(total, (0, 0), 0.7 * geometry.FACE_WIDTH / width_px / geometry.scale_of(view))
             total += rng.uniform(0, 1.2) * (total - soft)
         pictures.append(cv2.convertScaleAbs(total.clip(0)))

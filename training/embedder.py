@@ -18,14 +18,11 @@ import torch
 from torch import nn
 
 from streamface import geometry
-from streamface.models.aligner import Aligner
-from streamface.models.catalog import WEIGHTS
 from training import degrade
-from training.faces import BLEND_SHARDS, KEPT_GRID
+from training.faces import BLEND_SHARDS, KEPT_GRID, poses_of
 from training.fit import Residual, Standardise, as_input, export, fit, layer
 
 SIDE, VIEW = 48, geometry.grid(48, 96, 8, 16)
-MIRROR = np.array([[-1.0, 0, geometry.FACE_SIDE - 1], [0, 1, 0]])
 FEATURES = 192  # the rank of the teacher's embeddings
 BATCH, GROUP, MIXED_BATCHES = 256, 32, 4
 REAL_SHARES = {"lfw": 0.1, "portraits": 0.015, "fairface": 0.105}
@@ -60,7 +57,7 @@ class Lessons:
     """Batches of filmed faces with their targets, each a function of the seed and the step alone."""
 
     def __init__(self, work: Path, seed: int) -> None:
-        self._work, self._seed, self._aligner = work, seed, Aligner(WEIGHTS / "aligner.onnx")
+        self._work, self._seed = work, seed
         vectors = np.concatenate([np.load(work / f"{name}.vectors.npy") for name in ("lfw", "portraits")]).astype(
             np.float32
         )
@@ -69,7 +66,7 @@ class Lessons:
         self.shard, self._mixed = cache(self._shard), lru_cache(1)(self._mix)
 
     def _shard(self, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Faces, their poses as our aligner sees them (steadier than the detector's landmarks), and targets."""
+        """Faces, their poses, and targets."""
         while not (self._work / f"{name}.vectors.npy").exists():
             time.sleep(5)  # step 1 may still be running
         targets = (np.load(self._work / f"{name}.vectors.npy") - self._mean) @ self._axes
@@ -80,11 +77,7 @@ class Lessons:
             targets += sums[people] / np.bincount(people)[people, None]
         targets *= FEATURES**0.5 / np.linalg.norm(targets, axis=1, keepdims=True)
         faces = np.asarray(np.load(self._work / f"{name}.faces.npy", mmap_mode="r"))
-        batches = np.array_split(faces, len(faces) // 32)
-        poses = np.concatenate(
-            [self._aligner(list(batch), [geometry.invert(KEPT_GRID)] * len(batch)).poses for batch in batches]
-        )
-        return faces, np.array([geometry.compose(KEPT_GRID, pose) for pose in poses]), targets.astype(np.float32)
+        return faces, poses_of(faces, KEPT_GRID), targets.astype(np.float32)
 
     def _mix(self, round_: int) -> tuple[np.ndarray, np.ndarray]:
         rng = np.random.default_rng([self._seed, round_])
@@ -99,7 +92,7 @@ class Lessons:
                 index = rng.integers(len(shard_faces))
                 face, pose = shard_faces[index], shard_poses[index]
                 if rng.random() < 0.5:
-                    face, pose = cv2.flip(face, 1), geometry.compose(MIRROR, geometry.compose(pose, MIRROR))
+                    face, pose = degrade.mirrored(face, pose)
                 poses.append(pose)
                 faces.append(degrade.relight(rng, face))
                 targets.append(shard_targets[index])
@@ -113,8 +106,7 @@ class Lessons:
 
 
 def show(rng: np.random.Generator, faces: list[np.ndarray], poses: list[np.ndarray], width_px: float) -> np.ndarray:
-    errors = (0.5 + 11 / width_px, 0.008 + 0.2 / width_px, 0.008 + 0.18 / width_px)
-    views = [geometry.compose(geometry.compose(pose, degrade.misalignment(rng, *errors)), VIEW) for pose in poses]
+    views = [geometry.compose(degrade.aligned_view(rng, pose, width_px), VIEW) for pose in poses]
     if np.isinf(width_px):
         return degrade.sharp(faces, KEPT_GRID, views, SIDE)
     return degrade.filmed(rng, faces, KEPT_GRID, views, SIDE, width_px)

@@ -12,6 +12,8 @@ import cv2
 import numpy as np
 
 from streamface import geometry
+from streamface.models.aligner import Aligner
+from streamface.models.catalog import WEIGHTS
 from streamface.models.runtime import open_network
 from streamface.models.yunet import OnnxYuNet
 from training.people import lfw_people, training_photos
@@ -53,6 +55,13 @@ def align(photos: list[Path], detector: OnnxYuNet) -> dict[str, np.ndarray]:
 
 def load(work: Path, source: str) -> dict[str, np.ndarray]:
     return {key: np.load(work / f"{source}.{key}.npy", mmap_mode="r") for key in ("wide", "landmarks", "folders")}
+
+
+def poses_of(faces: np.ndarray, grid: np.ndarray) -> np.ndarray:
+    """Aligned faces' poses as our aligner sees them, which is steadier than the detector's landmarks."""
+    aligner, batches = Aligner(WEIGHTS / "aligner.onnx"), np.array_split(faces, len(faces) // 32)
+    poses = np.concatenate([aligner(list(batch), [geometry.invert(grid)] * len(batch)).poses for batch in batches])
+    return np.array([geometry.compose(grid, pose) for pose in poses])
 
 
 def yaw(landmarks: np.ndarray) -> np.ndarray:

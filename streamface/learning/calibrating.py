@@ -9,6 +9,7 @@ from streamface.errors import UsageError
 from streamface.events import Observer
 from streamface.learning.people import face_of
 from streamface.learning.probes import filmed_probes
+from streamface.learning.trials import Cast, Trials, twins_among
 from streamface.matching import cohort
 from streamface.matching.calibration import Calibration, SizeFit, Space
 from streamface.matching.evidence import Probe
@@ -67,11 +68,11 @@ def calibrate_on_people(
     `defaults` lends its weights where too few people have two photos.
 
     `collections` names where each person's photos came from. People of one collection are more alike than those of
-    two, so each collection gets a tail of its own.
+    two, so each collection gets a tail of its own, beside the tail of them all.
     """
     comparer, has_pair = comparers[0], np.array([len(heads) > 1 for heads in people])
-    origins = np.array(collections or [""] * len(people))
     templates = _enrol(people, comparer, observer)
+    cast = Cast(has_pair, np.array(collections or [""] * len(people)), twins_among(templates, comparer)[1])
     makers: dict[str, Reconstructor] = {
         name: RECONSTRUCTORS[VARIANTS[name][0]](comparer.linear.prior, VARIANTS[name][1]) for name in variants
     }
@@ -79,8 +80,8 @@ def calibrate_on_people(
     fits: list[dict[int, SizeFit]] = [{} for _ in comparers]
     for index, size in enumerate(SIZES_PX):
         probes = []
-        for seed, (cast, names) in enumerate(((heads[:few], variants), (heads[few:], variants[:1]))):
-            for each in filmed_probes(cast, size, comparer.networks, {name: makers[name] for name in names}, seed=seed):
+        for seed, (some, names) in enumerate(((heads[:few], variants), (heads[few:], variants[:1]))):
+            for each in filmed_probes(some, size, comparer.networks, {name: makers[name] for name in names}, seed=seed):
                 probes.append(each)
                 observer.step(
                     "Filming each face at five sizes", index * len(heads) + len(probes), len(SIZES_PX) * len(heads)
@@ -88,13 +89,13 @@ def calibrate_on_people(
         filmed = {name: Filmed.of([each.get(name) for each in probes], comparer, size) for name in variants}
         default = defaults.sizes[size] if defaults else None
         for own, models in zip(fits, comparers, strict=True):
-            own[size] = _fit_size(filmed, templates, has_pair, origins, models.entries(size), default)
+            own[size] = _fit_size(filmed, templates, cast, models.entries(size), default)
     return [
         Calibration(
             each.id,
             list(each.networks.names[1:]),
             len(people),
-            _twins_above(templates, "large" if each.networks.large else "small"),
+            twins_among(templates, each)[0],
             own,
         )
         for own, each in zip(fits, comparers, strict=True)
@@ -116,24 +117,17 @@ def _enrol(people: Sequence[Sequence[np.ndarray]], comparer: Comparer, observer:
     return stacked(rows)
 
 
-def _twins_above(templates: Templates, name: str) -> float:
-    vectors = templates[name].astype(np.float32)
-    cosines = (vectors @ vectors.T)[np.triu_indices(len(vectors), 1)]
-    return round(float(min(cosines.mean() + 6.5 * cosines.std(), 1 - 0.1 * (1 - cosines.mean()))), 4)
-
-
 def _fit_size(
     filmed: dict[str, Filmed],
     templates: Templates,
-    has_pair: np.ndarray,
-    origins: np.ndarray,
+    cast: Cast,
     entries: list[tuple[str, str]],
     default: SizeFit | None,
 ) -> SizeFit:
     main = next(iter(filmed.values()))
     centres = {f"probe_{part}": main.parts[part].mean(0) for part, _ in entries}
     centres |= {name: templates[name].mean(0, dtype=np.float32) for _, name in entries}
-    space, paired = Space([], centres), has_pair[main.who]
+    space, paired = Space([], centres), cast.has_pair[main.who]
     q = np.stack(
         [
             space.centred(f"probe_{part}", main.parts[part]) @ space.centred(name, templates[name]).T
@@ -148,12 +142,10 @@ def _fit_size(
         weights = _borrowed(default, entries) / spreads
     space = Space([(part, name, float(w)) for (part, name), w in zip(entries, weights, strict=True)], centres)
     people, cohort_probes = space.person_vectors(templates), space.probe_vectors(main.parts)
-    tails, floors = {}, {}
+    trials, tails, floors = Trials(cast, people, cohort_probes, main.who), {}, {}
     for name, each in filmed.items():
-        scores, is_same = _among_cohort(space.probe_vectors(each.parts), each.who, people, cohort_probes, main.who)
-        within = (np.outer(origins[each.who] == origin, origins == origin) for origin in np.unique(origins))
-        tails[name] = [Tail.fit(scores[pairs & ~is_same]) for pairs in within]
-        own = scores[is_same][has_pair[each.who]]
+        strangers, own = trials.scores(space.probe_vectors(each.parts), each.who)
+        tails[name] = [Tail.fit(scores) for scores in strangers]
         floors[name] = float(np.quantile(own, 0.02)) if len(own) >= MIN_PAIRS else NO_FLOOR
     least_clarity, clear_above = np.quantile(main.clarities, [0.05, 0.25]).tolist()
     return SizeFit(
@@ -178,22 +170,6 @@ def learn_weights(q: np.ndarray) -> np.ndarray:
         return ((logsumexp(scores, 1) - scores.diagonal()).sum() + w @ w) / len(q), (slope + 2 * w) / len(q)
 
     return minimize(loss, np.full(q.shape[2], 0.5), jac=True, bounds=[(0.01, None)] * q.shape[2]).x
-
-
-def _among_cohort(
-    probes: np.ndarray, who: np.ndarray, people: np.ndarray, cohort_probes: np.ndarray, cohort_who: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each probe's normalised score against each cohort person, with both left out of the cohort; and which are own."""
-    raw, is_same = probes @ people.T, who[:, None] == np.arange(len(people))
-    against_cohort = people @ cohort_probes.T
-    by_person = cohort.norms_without_each(against_cohort, np.arange(len(people))[:, None] == cohort_who)
-    # A probe whose person has no probe in the cohort has nothing to leave out, which is the same as its lowest.
-    place = {person: index for index, person in enumerate(cohort_who)}
-    lowest = against_cohort.argmin(1)
-    person_norms = np.array(
-        [by_person[:, place[each]] if each in place else by_person[np.arange(len(people)), lowest] for each in who]
-    )
-    return cohort.normalised(raw, cohort.norms_without_each(raw, is_same), person_norms), is_same
 
 
 def adapt_to_camera(

@@ -8,6 +8,8 @@ is like many, has to do better than a rare one.
 import numpy as np
 
 TOP_SHARE, MIN_TOP = 0.15, 8
+SHARED_GAIN = 1.6
+"""Shared light raises a stranger's highest scores against a list by about this many times what it adds to the mean."""
 
 
 def _top(scores: np.ndarray, extra: int = 0) -> np.ndarray:
@@ -25,6 +27,19 @@ def normalised(scores: np.ndarray, probe_norms: np.ndarray, person_norms: np.nda
     return (
         (scores - probe_norms[..., 0]) / probe_norms[..., 1] + (scores - person_norms[..., 0]) / person_norms[..., 1]
     ) / 2
+
+
+def shared_likeness(raw: np.ndarray) -> np.ndarray:
+    """How much a probe is like a whole list, beyond the leader: the same light, backdrop or camera, not identity.
+
+    Strangers' raw scores centre on zero. Only a likeness counts, so taking it away never makes a match easier.
+    """
+    others = raw.shape[-1] - 1
+    return np.maximum((raw.sum(-1, keepdims=True) - raw.max(-1, keepdims=True)) / (others + 2), 0)
+
+
+def without_shared_likeness(raw: np.ndarray) -> np.ndarray:
+    return raw - SHARED_GAIN * shared_likeness(raw)
 
 
 def norms_without_each(scores: np.ndarray, is_same: np.ndarray) -> np.ndarray:

@@ -14,11 +14,8 @@ from streamface.matching.templates import Comparer
 from streamface.matching.watchlist import Watchlist
 
 CANDIDATES, SHORTLIST = 5, 16
-SHORTEST_LIST = 20
-"""A shorter list cannot show `shared_likeness`, which can raise false alarms about this many times over.
-
-So it is held to the threshold of a list this long.
-"""
+SHORTEST_LIST = 50
+"""A shorter list cannot show all of the likeness that shared light gives, so it is counted as this long."""
 RIVAL_SHARE = 0.75
 """A runner-up who is a match too, with this share of the leader's score, leaves it open who was seen."""
 SETTLED_SHARE = 0.01
@@ -58,7 +55,7 @@ class Matcher:
     def is_promising(self, evidence: Evidence) -> bool:
         """Whether the small network alone sees any likeness, which makes an early look worth the large one's time."""
         cosines = self._small @ evidence.probe(None).small
-        return bool(len(cosines) and cosines.max() - shared_likeness(cosines) > SAME_FACE)
+        return bool(len(cosines) and (cosines - cohort.shared_likeness(cosines)).max() > SAME_FACE)
 
     def score(self, evidence: Evidence, *, is_final: bool, allowed_chance: float) -> Scores:
         """The large embedder sees the best aspect. It sees more only for a last word that they could change."""
@@ -99,18 +96,7 @@ class Matcher:
         if size not in self._people:
             self._people[size] = fit.space.person_vectors(self.watchlist.templates)
         vector = fit.space.probe_vectors(self._comparer.probe_parts(probe, size))
-        raw = self._people[size] @ vector
+        raw = cohort.without_shared_likeness(self._people[size] @ vector)
         rows = np.argpartition(-raw, min(count, len(raw)) - 1)[:count]
         person_norms = cohort.norms(self._people[size][rows] @ fit.cohort_probes.T)
-        return rows, cohort.normalised(
-            raw[rows] - shared_likeness(raw), cohort.norms(fit.cohort_people @ vector), person_norms
-        )
-
-
-def shared_likeness(raw: np.ndarray) -> float:
-    """How much the probe is like the whole list, beyond the leader: the same light, backdrop or camera, not identity.
-
-    Strangers' raw scores centre on zero. Only a likeness is taken away, so this never makes a match easier.
-    """
-    others = len(raw) - 1
-    return max(0.0, float(raw.sum() - raw.max()) / (others + 2))
+        return rows, cohort.normalised(raw[rows], cohort.norms(fit.cohort_people @ vector), person_norms)

@@ -26,8 +26,8 @@ class Tail:
         chances = np.geomspace(0.99, counted_to, 16)
         *knots, beyond = np.quantile(scores, 1 - np.append(chances, counted_to / 8))
         # The gap between two quantiles is not swayed by the odd pair that is really one person under two names.
-        # It is widened by about two standard errors.
-        decay = (beyond - knots[-1]) / math.log(8) * (1 + 2.5 / math.sqrt(counted_to * len(scores)))
+        # It is widened by about one standard error.
+        decay = (beyond - knots[-1]) / math.log(8) * (1 + 1.3 / math.sqrt(counted_to * len(scores)))
         return cls(tuple(map(float, knots)), tuple(np.log(chances).tolist()), max(float(decay), 1e-3))
 
     @property

@@ -15,8 +15,8 @@ from streamface.reconstruction.imaging import blur_px
 
 SIZES_PX = (8, 12, 16, 24, 48)
 """The face widths for which weights and calibrations are kept. A probe is scored as the nearest."""
-SHRUNK_PX = {"small": (8, 12, 16, 24), "large": (8, 12, 16)}
-"""The sizes at which each network also sees an enrolled photo."""
+SHRUNK_PX = SIZES_PX[:-1]
+"""The sizes at which the networks also see an enrolled photo."""
 
 Templates = dict[str, np.ndarray]
 """Parallel float16 arrays, a row for each photo or person. Each name is a kind of feature, at a resolution."""
@@ -49,12 +49,12 @@ class Comparer:
         return fingerprint(self.networks.small_id, self.networks.large_id, self.linear.id)
 
     def template(self, face: np.ndarray) -> Templates:
-        names, versions = ["", *SHRUNK_PX["small"]], np.array([face, *(shrunk(face, px) for px in SHRUNK_PX["small"])])
+        names, versions = ["", *SHRUNK_PX], np.array([face, *(shrunk(face, px) for px in SHRUNK_PX)])
         small = unit(self.networks.small(versions) + self.networks.small(versions[:, :, ::-1]))
         rows = {f"small{name}": vector for name, vector in zip(names, small, strict=True)}
         if self.networks.large:
-            large = unit(self.networks.large(versions[: 1 + len(SHRUNK_PX["large"])]))
-            rows |= {f"large{name}": vector for name, vector in zip(names, large, strict=False)}
+            large = unit(self.networks.large(versions))
+            rows |= {f"large{name}": vector for name, vector in zip(names, large, strict=True)}
         base = inner_face(face, BASE_SIDE)[None]
         rows |= {f"linear{side}": each.features_of(base)[0] for side, each in self.linear.resolutions.items()}
         return {name: values[None].astype(np.float16) for name, values in rows.items()}
@@ -68,7 +68,7 @@ class Comparer:
         """q's entries at a size: which part of the probe meets which of a template's arrays."""
         kinds = ["small", "large"] if self.networks.large else ["small"]
         sharp = [(kind, kind) for kind in kinds]
-        small = [(kind, f"{kind}{size}") for kind in kinds if size in SHRUNK_PX[kind]]
+        small = [(kind, f"{kind}{size}") for kind in kinds if size in SHRUNK_PX]
         return [("linear", f"linear{_probe_side(size)}"), *sharp, *small]
 
 

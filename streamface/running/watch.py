@@ -108,7 +108,7 @@ def _calibration_of(source: Source, run: Run) -> Path | None:
 def _events(
     run: Run, kit: Kit, matchers: Matchers, resumer: Resumer, stop: threading.Event
 ) -> Generator[Event | Progress, None, None]:
-    def results(source: Source, passes: Iterator[Any]) -> Iterator[Event | Progress]:
+    def verdicts(source: Source, passes: Iterator[Any]) -> Iterator[Event | Progress]:
         matcher = partial(matchers.__getitem__, _calibration_of(source, run))
         judge = Judge(
             source.name,
@@ -131,7 +131,7 @@ def _events(
             for source, passes in zip(recordings, scans, strict=True):
                 if stop.is_set():
                     return
-                yield from results(source, passes)
+                yield from verdicts(source, passes)
 
     cameras = [source for source in run.sources if isinstance(source.feed, LiveStream)]
     recordings = in_turn([source for source in run.sources if not isinstance(source.feed, LiveStream)])
@@ -143,7 +143,7 @@ def _events(
     refresher.start()
     try:
         yield from merged(
-            [recordings, *(results(camera, passes_in(camera, kit, stop)) for camera in cameras)], 256, stop
+            [recordings, *(verdicts(camera, passes_in(camera, kit, stop)) for camera in cameras)], 256, stop
         )
     finally:
         over.set()

@@ -6,7 +6,6 @@ from streamface import UsageError
 from streamface.files import save_arrays
 from streamface.learning.calibrating import learn_weights
 from streamface.matching import calibration, cohort
-from streamface.matching.scoring import shared_likeness
 from streamface.matching.tails import Tail, chance_of_any
 from streamface.reconstruction import VARIANTS
 from streamface.running.matchers import SHIPPED
@@ -41,8 +40,8 @@ def test_leaving_one_out_equals_really_leaving_it_out():
 
 
 def test_likeness_to_the_whole_list_is_taken_away_but_unlikeness_is_not_given_back():
-    assert shared_likeness(np.array([9.0, *[2.0] * 98])) == pytest.approx(1.96)
-    assert shared_likeness(np.array([9.0, -2, -2])) == shared_likeness(np.array([9.0])) == 0
+    assert cohort.shared_likeness(np.array([9.0, *[2.0] * 98])) == pytest.approx(1.96)
+    assert cohort.shared_likeness(np.array([9.0, -2, -2])) == cohort.shared_likeness(np.array([9.0])) == 0
 
 
 def test_weights_follow_how_much_each_entry_tells():
