@@ -37,6 +37,7 @@ def parts_of(windows, kit, reconstructors, size):
     faces = np.array([geometry.sample(patch.image, patch.pose, geometry.FACE_SIDE) for patch in patches])
     vectors, sharpest = unit(kit.networks.large(faces)), np.linalg.norm(kit.networks.small(faces), axis=1).argmax()
     plain = {"frame": {"large": vectors[sharpest]}, "mean": {"large": unit(vectors.mean(0))}}
+    plain["fused"] = {"large": unit(kit.networks.large(next(iter(probes.values())).face[None])[0])}
     return plain | {name: kit.comparer.probe_parts(probe, size) for name, probe in probes.items()}
 
 
@@ -93,8 +94,9 @@ def main():
         readings = {
             "SFace on the best frame": ("frame", large[:1]),
             "SFace, mean embedding of five frames": ("mean", large[:1]),
-            "SFace on the aligned, fused track": (default, large[:1]),
-            "The same, also against shrunk photos": (default, large),
+            "SFace on the aligned, fused track": ("fused", large[:1]),
+            "The same, after our restorer": (default, large[:1]),
+            "That, also against shrunk photos": (default, large),
             "Linear S²R² alone": (default, linear),
             "Our network alone": (default, small),
             **{f"Built in, `{name}`": (name, linear + small) for name in reconstructors},

@@ -120,6 +120,7 @@ def list_models(context: typer.Context, models: o.Models = None) -> None:
     rows = [
         ("yuface", "detect", "BSD-3-Clause", "built in" if has_builtin_detector() else "not available for this Python"),
         ("aligner", "align", "MIT", "built in"),
+        ("restorer", "restore", "MIT", "built in"),
         ("smallface", "recognise", "MIT", "built in"),
         ("linear", "S²R², face prior", "MIT", "built in"),
         *(

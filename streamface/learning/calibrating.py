@@ -73,6 +73,10 @@ def calibrate_on_people(
     comparer, has_pair = comparers[0], np.array([len(heads) > 1 for heads in people])
     templates = _enrol(people, comparer, observer)
     cast = Cast(has_pair, np.array(collections or [""] * len(people)), twins_among(templates, comparer)[1])
+    if (repeats := np.tril(cast.twins, -1).any(1).sum()) > len(people) / 2:
+        raise UsageError(
+            f"{repeats} of the {len(people)} people have the same face as another: give each person one folder or name"
+        )
     makers: dict[str, Reconstructor] = {
         name: RECONSTRUCTORS[VARIANTS[name][0]](comparer.linear.prior, VARIANTS[name][1]) for name in variants
     }

@@ -22,7 +22,7 @@ def twins_among(templates: Templates, comparer: Comparer) -> tuple[float, np.nda
     vectors = templates["large" if comparer.networks.large else "small"].astype(np.float32)
     cosines = vectors @ vectors.T
     others = cosines[np.triu_indices(len(vectors), 1)]
-    above = round(float(min(others.mean() + 6.5 * others.std(), 1 - 0.1 * (1 - others.mean()))), 4)
+    above = round(float(min(others.mean() + 6.5 * others.std(), 1 - 0.1 * (1 - others.mean()), 0.998)), 4)
     return above, cosines > above
 
 

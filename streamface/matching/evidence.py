@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from streamface.matching.glimpses import Glimpse
-from streamface.models.embedder import Embedder, unit
+from streamface.models.embedder import unit
+from streamface.models.restorer import RestoringEmbedder
 from streamface.tracking.windows import Patch
 
 MAX_ASPECTS, MAX_EMBEDDED, MAX_GLIMPSES = 5, 3, 8
@@ -57,10 +58,10 @@ class Aspect:
         if other._best > self._best:
             self.patch, self._best = other.patch, other._best
 
-    def embed(self, large: Embedder) -> np.ndarray:
+    def embed(self, large: RestoringEmbedder) -> np.ndarray:
         """The large embedder costs ten times the small one, so it runs again only on a much fuller picture."""
         if self.large is None or min(self.frames, 30) > 1.5 * self._frames_when_embedded:
-            self.large, self._frames_when_embedded = unit(large(self.face[None])[0]), self.frames
+            self.large, self._frames_when_embedded = unit(large.of_filmed(self.face, self.face_px)), self.frames
         return self.large
 
 
@@ -116,7 +117,7 @@ class Evidence:
     def weight(self) -> float:
         return sum(aspect.weight for aspect in self._aspects)
 
-    def probe(self, large: Embedder | None, most: int = MAX_EMBEDDED) -> Probe:
+    def probe(self, large: RestoringEmbedder | None, most: int = MAX_EMBEDDED) -> Probe:
         """The large embedder sees at `most` so many aspects."""
         aspects = self.aspects
         shares = np.array([aspect.weight for aspect in aspects])

@@ -11,6 +11,7 @@ from streamface.files import fingerprint, sha256
 from streamface.models import catalog
 from streamface.models.aligner import Aligner
 from streamface.models.embedder import Embedder
+from streamface.models.restorer import RestoringEmbedder
 from streamface.models.yunet import Detector, OnnxYuNet, PackagedYuNet
 from streamface.settings import Settings
 
@@ -29,7 +30,7 @@ class Networks:
     detector: Detector
     aligner: Aligner
     small: Embedder
-    large: Embedder | None
+    large: RestoringEmbedder | None
     names: tuple[str, ...]
     small_id: str
     large_id: str | None
@@ -40,13 +41,13 @@ class Networks:
             raise UsageError(f"there is no embedder file {settings.embedder}")
         found, device = catalog.locate(settings.models, observer), settings.device
         detector, detector_name = _detector(found.get("yunet"), device)
-        aligner, small = catalog.WEIGHTS / "aligner.onnx", catalog.WEIGHTS / "smallface.onnx"
+        aligner, small, restorer = (catalog.WEIGHTS / f"{name}.onnx" for name in ("aligner", "smallface", "restorer"))
         names, large, large_id = [detector_name, "smallface (built in)"], None, None
         if path := settings.embedder or found.get("sface"):
             input_range = settings.embedder_range if settings.embedder else "0..255"
-            large, digest = Embedder(path, input_range=input_range, device=device), sha256(path)
+            large, digest = RestoringEmbedder(path, restorer, input_range=input_range, device=device), sha256(path)
             is_sface = digest in (catalog.SFACE.sha256, _SFACE_COPY) and input_range == "0..255"
-            large_id = "sface" if is_sface else fingerprint(digest, input_range)
+            large_id = fingerprint("sface" if is_sface else digest, input_range, sha256(restorer))
             names.append(f"SFace ({path.name})" if is_sface else path.name)
         small_id = fingerprint(sha256(aligner), sha256(small))
         return cls(

@@ -71,6 +71,7 @@ def test_the_models_command_lists_each_model():
     assert [line.split()[0] for line in run("models").stdout.splitlines()[1:]] == [
         "yuface",
         "aligner",
+        "restorer",
         "smallface",
         "linear",
         "yunet",

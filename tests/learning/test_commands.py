@@ -64,6 +64,15 @@ def test_an_embedder_is_refused_until_the_suggested_command_has_calibrated_it(tm
         footage.watch(clip, calibration=tmp_path / "calibration.npz")
 
 
+def test_one_face_under_many_names_makes_no_calibration(tmp_path):
+    (tmp_path / "faces").mkdir()
+    for name in range(100):
+        cv2.imwrite(str(tmp_path / f"faces/{name}.jpg"), footage.variation(name % 3))
+    done = run("calibrate", tmp_path / "faces", "--out", tmp_path / "out", "--false-alarm-rate", 0.01)
+    assert (done.returncode, "of the 100 people have the same face" in done.stderr) == (2, True)
+    assert not (tmp_path / "out").exists()
+
+
 def test_a_camera_whose_strangers_resemble_the_list_gets_a_stricter_calibration(tmp_path, kit, clip):
     """Its strangers are blends of the two people on the list."""
     crowd = footage.film(
