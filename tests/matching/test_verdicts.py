@@ -131,7 +131,8 @@ def test_a_stricter_rate_names_no_more_and_a_longer_list_raises_the_chance(tmp_p
         tracks(video, watchlist=gallery, false_alarm_rate=max(short.false_alarm_chance / 2, 1e-9))[0].verdict
         == "inconclusive"
     )
-    for number in range(30):
+    assert short.false_alarm_chance == pytest.approx(50 * 10 ** -short.candidates[0].score, rel=0.1)
+    for number in range(78):
         shutil.copy(gallery / f"{GRACE}.jpg", gallery / f"{number}.jpg")
     (long,) = tracks(video, watchlist=gallery)
-    assert long.false_alarm_chance == pytest.approx(32 * 10 ** -long.candidates[0].score, rel=0.1)
+    assert long.false_alarm_chance == pytest.approx(80 * 10 ** -long.candidates[0].score, rel=0.1)
