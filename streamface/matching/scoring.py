@@ -10,7 +10,7 @@ from streamface.matching import cohort
 from streamface.matching.calibration import Calibration
 from streamface.matching.evidence import SAME_FACE, Evidence, Probe
 from streamface.matching.tails import chance_of_any
-from streamface.matching.templates import Comparer
+from streamface.matching.templates import Comparer, blur_factor
 from streamface.matching.watchlist import Watchlist
 
 CANDIDATES, SHORTLIST = 5, 16
@@ -75,7 +75,8 @@ class Matcher:
         fit, people = self.calibration.sizes[size], max(len(names), SHORTEST_LIST)
         rows, scores = self.normalised(probe, size, SHORTLIST)
         log_chances = np.max([tail.log_chance(scores) for tail in fit.tails[self._reconstructor]], axis=0)
-        order = np.argsort(-scores)[:CANDIDATES]
+        log_chances = np.minimum(log_chances + np.log(blur_factor(self.watchlist.templates)[rows]), 0)
+        order = np.lexsort((-scores, log_chances))[:CANDIDATES]
         candidates = tuple(
             Candidate(names[rows[each]], round(-float(log_chances[each]) / math.log(10), 3)) for each in order
         )
@@ -87,7 +88,7 @@ class Matcher:
         ):
             rival = candidates[1].person
         is_poor = size < POOR_SIZE_PX or probe.clarity < fit.clear_above
-        rules_out = not is_poor and scores[order[0]] < fit.floors[self._reconstructor]
+        rules_out = not is_poor and scores.max() < fit.floors[self._reconstructor]
         return Scores(candidates, chance_of_any(log_chances[order[0]], people), rival, bool(rules_out), is_poor)
 
     def normalised(self, probe: Probe, size: int, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -36,6 +36,14 @@ def chosen(templates: Templates, rows: np.ndarray | slice) -> Templates:
     return {name: values[rows] for name, values in templates.items()}
 
 
+def blur_factor(templates: Templates) -> np.ndarray:
+    """How many times more strangers each row can draw than a sharp photo, since blurred faces look alike.
+
+    The range is from sharp photos to 10 px crops, as measured on development people.
+    """
+    return 6 ** np.interp(templates["blur"][:, 0], [0.86, 0.97], [0, 1])
+
+
 @dataclass(frozen=True)
 class Comparer:
     """Each entry of q, less its sign and what depends on one side alone, is a probe's part times a person's part."""
@@ -52,6 +60,7 @@ class Comparer:
         names, versions = ["", *SHRUNK_PX], np.array([face, *(shrunk(face, px) for px in SHRUNK_PX)])
         small = unit(self.networks.small(versions) + self.networks.small(versions[:, :, ::-1]))
         rows = {f"small{name}": vector for name, vector in zip(names, small, strict=True)}
+        rows["blur"] = rows["small"][None] @ rows["small16"]  # shrinking a poor photo changes little
         if self.networks.large:
             large = unit(self.networks.large(versions))
             rows |= {f"large{name}": vector for name, vector in zip(names, large, strict=True)}

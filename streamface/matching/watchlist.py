@@ -161,7 +161,8 @@ def _by_person(known: Enrolment) -> tuple[list[str], Templates]:
         for name, rows in known.templates.items()
     }
     return names.tolist(), {
-        name: (rows if name.startswith("linear") else unit(rows)).astype(np.float16) for name, rows in means.items()
+        name: (unit(rows) if name.startswith(("small", "large")) else rows).astype(np.float16)
+        for name, rows in means.items()
     }
 
 

@@ -5,10 +5,13 @@ from scipy import stats
 from streamface import UsageError
 from streamface.files import save_arrays
 from streamface.learning.calibrating import learn_weights
+from streamface.learning.people import face_of
 from streamface.matching import calibration, cohort
 from streamface.matching.tails import Tail, chance_of_any
+from streamface.matching.templates import blur_factor, shrunk, stacked
 from streamface.reconstruction import VARIANTS
 from streamface.running.matchers import SHIPPED
+from tests.footage import BOTH, head
 
 
 @pytest.mark.parametrize("law", [stats.norm, stats.gumbel_r, stats.logistic])
@@ -42,6 +45,14 @@ def test_leaving_one_out_equals_really_leaving_it_out():
 def test_likeness_to_the_whole_list_is_taken_away_but_unlikeness_is_not_given_back():
     assert cohort.shared_likeness(np.array([9.0, *[2.0] * 98])) == pytest.approx(1.96)
     assert cohort.shared_likeness(np.array([9.0, -2, -2])) == cohort.shared_likeness(np.array([9.0])) == 0
+
+
+@pytest.mark.parametrize("name", sorted(BOTH))
+def test_the_poorer_a_photo_the_more_strangers_it_is_taken_to_draw(kit, name):
+    face = face_of(head(name))
+    templates = stacked([kit.comparer.template(each) for each in (face, shrunk(face, 16), shrunk(face, 9))])
+    sharp, poor, worst = blur_factor(templates)
+    assert 1 == sharp < poor < worst <= 6
 
 
 def test_weights_follow_how_much_each_entry_tells():
