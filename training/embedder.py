@@ -7,7 +7,6 @@ that a picture could have come from. The length of that mean says how much the p
 """
 
 import argparse
-import time
 from collections.abc import Callable
 from functools import cache, lru_cache
 from pathlib import Path
@@ -19,7 +18,7 @@ from torch import nn
 
 from streamface import geometry
 from training import degrade
-from training.faces import BLEND_SHARDS, KEPT_GRID, poses_of
+from training.faces import BLEND_SHARDS, KEPT_GRID, poses_of, wait_for
 from training.fit import Residual, Standardise, as_input, export, fit, layer
 
 SIDE, VIEW = 48, geometry.grid(48, 96, 8, 16)
@@ -67,9 +66,7 @@ class Lessons:
 
     def _shard(self, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Faces, their poses, and targets."""
-        while not (self._work / f"{name}.vectors.npy").exists():
-            time.sleep(5)  # step 1 may still be running
-        targets = (np.load(self._work / f"{name}.vectors.npy") - self._mean) @ self._axes
+        targets = (np.load(wait_for(self._work / f"{name}.vectors.npy")) - self._mean) @ self._axes
         if name == "lfw":  # a person's other photos show which part of an embedding is chance
             people = np.unique(np.load(self._work / "lfw.folders.npy"), return_inverse=True)[1]
             sums = np.zeros((people.max() + 1, FEATURES), np.float32)

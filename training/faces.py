@@ -6,6 +6,7 @@ DATA holds faces/, models/ and teacher/. Finished shards are kept, and several c
 """
 
 import argparse
+import time
 from pathlib import Path
 
 import cv2
@@ -20,10 +21,14 @@ from training.people import lfw_people, training_photos
 
 WIDE_SIDE, WIDE_MARGIN = 176, 32
 """An aligned face with the head around it, at the aligned face's own scale."""
+WIDE_GRID = geometry.grid(WIDE_SIDE, WIDE_SIDE, -WIDE_MARGIN, -WIDE_MARGIN)
 KEPT_SIDE, KEPT_GRID = 80, geometry.grid(80, 128, -8, 0)
 """What a shard keeps of each face: the network's view, with a margin for misalignment."""
 SHARD_FACES, BLEND_SHARDS = 20_000, 20
 SOURCE_SHARES = {"lfw": 0.46, "portraits": 0.08, "fairface": 0.46}
+"""How often each set lends a face to a blend."""
+RESTORED_SHARES = {"lfw": 0.45, "portraits": 0.1, "fairface": 0.45}
+"""How often the restorer is shown each set."""
 
 
 class Teacher:
@@ -46,7 +51,7 @@ def align(photos: list[Path], detector: OnnxYuNet) -> dict[str, np.ndarray]:
         offsets = geometry.centres(found.boxes_xywh) - np.array(image.shape[1::-1]) / 2
         points = found.landmarks_xy[np.argmin((offsets**2).sum(1))]
         pose = geometry.pose_of(points)
-        to_image = geometry.compose(pose, geometry.grid(WIDE_SIDE, WIDE_SIDE, -WIDE_MARGIN, -WIDE_MARGIN))
+        to_image = geometry.compose(pose, WIDE_GRID)
         wides.append(geometry.sample(image, to_image, WIDE_SIDE))
         landmarks.append(geometry.apply(geometry.invert(pose), points))
         folders.append(photo.parent.name)
@@ -125,6 +130,13 @@ class Blender:
 def keep(wide: np.ndarray) -> np.ndarray:
     top, left = WIDE_MARGIN, WIDE_MARGIN - 8
     return cv2.resize(wide[top : top + 128, left : left + 128], (KEPT_SIDE, KEPT_SIDE), interpolation=cv2.INTER_AREA)
+
+
+def wait_for(path: Path) -> Path:
+    """A shard's file, which the step that makes it may not have reached yet."""
+    while not path.exists():
+        time.sleep(5)
+    return path
 
 
 def claim(work: Path, name: str) -> bool:

@@ -1,4 +1,4 @@
-"""The training loop and the export that both networks share."""
+"""The training loop and the export that the networks share."""
 
 import time
 from collections.abc import Callable
@@ -106,3 +106,42 @@ def export(network: nn.Module, side: int, path: Path) -> None:
             weights.CopyFrom(onnx.numpy_helper.from_array(values.astype(np.float16), f"{name}.half"))
             model.graph.node.insert(0, onnx.helper.make_node("Cast", [weights.name], [name], to=onnx.TensorProto.FLOAT))
     onnx.save(model, path)
+
+
+def start_from(network: nn.Module, path: Path, pictures: torch.Tensor) -> None:
+    """Gives a network the weights of its own export, so that training can go on without a checkpoint.
+
+    The export folded each normalisation into its convolution. A batch of typical `pictures` unfolds them again.
+    """
+    graph = onnx.load(path).graph
+    stored = {
+        each.name.removesuffix(".half"): torch.tensor(onnx.numpy_helper.to_array(each)).float()
+        for each in graph.initializer
+    }
+    folded = iter([stored[name] for name in node.input[1:]] for node in graph.node if node.op_type in ("Conv", "Gemm"))
+    owed: list[torch.Tensor] = []
+
+    def load(module: nn.Module, inputs: tuple[torch.Tensor]) -> None:
+        if isinstance(module, nn.BatchNorm2d):
+            (gain, bias), (variance, mean) = owed, torch.var_mean(inputs[0], (0, 2, 3))
+            module.running_mean.copy_(mean)
+            module.running_var.copy_(variance)
+            module.weight.copy_(gain * (variance + module.eps).sqrt())
+            module.bias.copy_(gain * mean + bias)
+        elif isinstance(module, nn.Conv2d | nn.Linear):
+            weight, bias = next(folded)
+            if module.bias is None:  # Muon's steps suit filters of unit length
+                owed[:] = weight.flatten(1).norm(dim=1) + 1e-9, bias
+                module.weight.copy_(weight / owed[0][:, None, None, None])
+            else:
+                module.weight.copy_(weight)
+                module.bias.copy_(bias)
+
+    hooks = [module.register_forward_pre_hook(load) for module in network.modules()]
+    with torch.no_grad():
+        for name, values in network.named_parameters(recurse=False):
+            values.copy_(stored[name])
+        network.eval()(pictures)
+    for hook in hooks:
+        hook.remove()
+    network.train()

@@ -1,4 +1,4 @@
-"""Step 5: learn the shipped linear model, from the LFW people that the networks were trained on.
+"""Step 6: learn the shipped linear model, from the LFW people that the networks were trained on.
 
 python -m training.linear DATA streamface/models/weights/linear.npz
 """

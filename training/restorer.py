@@ -3,11 +3,12 @@
     python -m training.restorer DATA WORK streamface/models/weights/restorer.onnx
 
 The teacher, frozen, should embed the redrawn face as it does the sharp one. A loss on the pixels keeps the picture a
-face, so that the gain carries over to other embedders.
+face, so that the gain carries over to other embedders. `--tune` runs the second stage: it goes on from an exported
+restorer, mostly on the tracks of step 5.
 """
 
 import argparse
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import cv2
@@ -18,14 +19,14 @@ from safetensors.torch import load_file
 from torch import nn
 
 from streamface import geometry
-from training import degrade
-from training.faces import WIDE_MARGIN, WIDE_SIDE, load, poses_of
-from training.fit import Residual, Standardise, as_input, export, fit, layer
+from training import degrade, tracks
+from training.faces import RESTORED_SHARES, WIDE_GRID, load, poses_of, wait_for
+from training.fit import Residual, Standardise, as_input, export, fit, layer, start_from
 
-WIDE_GRID = geometry.grid(WIDE_SIDE, WIDE_SIDE, -WIDE_MARGIN, -WIDE_MARGIN)
-SHARES = {"lfw": 0.45, "portraits": 0.1, "fairface": 0.45}
 BATCH, GROUP, MIXED_BATCHES = 32, 16, 8
 PIXEL_WEIGHT = 0.7
+TRACKED = 24
+"""How many of a batch are tracks, in the second stage."""
 
 Source = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Wide crops, their poses, and the teacher's vectors."""
@@ -92,6 +93,34 @@ def joined(groups: list[list[np.ndarray]]) -> list[np.ndarray]:
     return [np.concatenate(parts) for parts in zip(*groups, strict=True)]
 
 
+class Lessons:
+    """Batches like a `group`, each a function of the seed and the step alone, of which so many are `tracked`."""
+
+    def __init__(self, work: Path, seed: int, tracked: int) -> None:
+        self._work, self._seed, self._tracked = work, seed, tracked
+        self._sources = [read(work, name) for name in RESTORED_SHARES]
+        self._mixed, self._shard = lru_cache(1)(self._mix), cache(self._read_shard)
+
+    def _mix(self, round_: int) -> list[np.ndarray]:
+        rng = np.random.default_rng([self._seed, round_])
+        widths_px = 8 * 4.5 ** rng.random((BATCH - self._tracked) * MIXED_BATCHES // GROUP)
+        return joined([group(rng, self._sources, list(RESTORED_SHARES.values()), px) for px in widths_px])
+
+    def _read_shard(self, number: int) -> list[np.ndarray]:
+        return list(np.load(wait_for(self._work / f"tracks{number}.npz")).values())
+
+    def _track(self, rng: np.random.Generator, shards: int) -> list[np.ndarray]:
+        shard = self._shard(int(rng.integers(shards)))
+        index, side = rng.integers(len(shard[0])), rng.choice([1, -1])
+        filmed, sharp, vector = (each[index, None] for each in shard)
+        return [filmed[:, :, ::side], sharp[:, :, ::side], vector]
+
+    def batch(self, step: int) -> list[np.ndarray]:
+        rng, shards = np.random.default_rng([self._seed, step, 1]), min(tracks.SHARDS, 12 + step // 190)
+        imitated = [each[step % MIXED_BATCHES :: MIXED_BATCHES] for each in self._mixed(step // MIXED_BATCHES)]
+        return joined([imitated, *(self._track(rng, shards) for _ in range(self._tracked))])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -99,19 +128,17 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     parser.add_argument("--steps", type=int, default=9000)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--tune", type=Path, metavar="ONNX")
     args = parser.parse_args()
     cv2.setNumThreads(1)
     torch.manual_seed(args.seed)
-    network, sources = Restorer().to(memory_format=torch.channels_last), [read(args.work, name) for name in SHARES]
+    network = Restorer().to(memory_format=torch.channels_last)
+    lessons = Lessons(args.work, args.seed, TRACKED if args.tune else 0)
+    if args.tune:
+        start_from(network, args.tune, as_input(joined([lessons.batch(step) for step in range(8)])[0]))
     teacher = timm.create_model("edgenext_x_small", num_classes=512)
     teacher.load_state_dict(load_file(args.data / "teacher/edgeface_xs.safetensors"))
     teacher.eval().requires_grad_(False).to(torch.bfloat16, memory_format=torch.channels_last)
-
-    @lru_cache(1)
-    def mixed(round_: int) -> list[np.ndarray]:
-        rng = np.random.default_rng([args.seed, round_])
-        widths_px = 8 * 4.5 ** rng.random(BATCH * MIXED_BATCHES // GROUP)
-        return joined([group(rng, sources, list(SHARES.values()), px) for px in widths_px])
 
     def restore(filmed: np.ndarray) -> torch.Tensor:
         with torch.autocast("cpu", torch.bfloat16):
@@ -122,7 +149,7 @@ def main() -> None:
         return nn.functional.cosine_similarity(seen, torch.from_numpy(vectors)).mean()
 
     def loss_at(step: int) -> torch.Tensor:
-        filmed, sharp, vectors = (each[step % MIXED_BATCHES :: MIXED_BATCHES] for each in mixed(step // MIXED_BATCHES))
+        filmed, sharp, vectors = lessons.batch(step)
         faces, truth = restore(filmed), as_input(sharp)
         return 1 - likeness(faces, vectors) + PIXEL_WEIGHT * ((faces - truth) / contrast(truth)).abs().mean()
 
@@ -135,7 +162,8 @@ def main() -> None:
             for px, (filmed, _, vectors) in checks.items()
         )
 
-    fit(network, loss_at, steps=args.steps, rate=0.008, checkpoint=args.work / "restorer.pt", describe=describe)
+    rate, checkpoint = (0.004, "restorer-tuned.pt") if args.tune else (0.008, "restorer.pt")
+    fit(network, loss_at, steps=args.steps, rate=rate, checkpoint=args.work / checkpoint, describe=describe)
     export(network, geometry.FACE_SIDE, args.out)
 
 
