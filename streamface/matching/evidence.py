@@ -118,7 +118,7 @@ class Evidence:
         return sum(aspect.weight for aspect in self._aspects)
 
     def probe(self, large: RestoringEmbedder | None, most: int = MAX_EMBEDDED) -> Probe:
-        """The large embedder sees at `most` so many aspects."""
+        """The large embedder sees at `most` so many pictures: aspects, or a lone aspect and its mirror image."""
         aspects = self.aspects
         shares = np.array([aspect.weight for aspect in aspects])
         shares /= shares.sum()
@@ -126,6 +126,9 @@ class Evidence:
         if large:
             chosen = np.flatnonzero(shares >= 0.4 * shares[0])[:most]
             large_vector = unit(shares[chosen] @ [aspects[index].embed(large) for index in chosen]).astype(np.float32)
+            if len(chosen) == 1 < most:
+                mirrored = large.of_filmed(aspects[0].face[:, ::-1], aspects[0].face_px)
+                large_vector = unit(large_vector + unit(mirrored))
         face_px = float(np.exp(shares @ np.log([aspect.face_px for aspect in aspects])))
         clarity = float(shares @ np.linalg.norm(vectors, axis=1))
         return Probe(aspects[0].face, unit(shares @ vectors).astype(np.float32), large_vector, face_px, clarity)

@@ -19,6 +19,8 @@ SHORTEST_LIST = 50
 RIVAL_SHARE = 0.75
 """A runner-up who is a match too, with this share of the leader's score, leaves it open who was seen."""
 SETTLED_SHARE = 0.01
+HOPELESS_CHANCE = 0.5
+"""A mirror image shows little that is new, so it cannot make a match of a face that scores as most strangers do."""
 POOR_SIZE_PX = 16
 
 
@@ -62,10 +64,9 @@ class Matcher:
         large = self._comparer.networks.large
         scores = self.score_probe(evidence.probe(large, 1))
         is_settled = scores.rules_out or scores.chance < SETTLED_SHARE * allowed_chance
+        may_change = len(evidence.aspects) > 1 or scores.chance < HOPELESS_CHANCE
         return (
-            self.score_probe(evidence.probe(large))
-            if is_final and large and not is_settled and len(evidence.aspects) > 1
-            else scores
+            self.score_probe(evidence.probe(large)) if is_final and large and may_change and not is_settled else scores
         )
 
     def score_probe(self, probe: Probe) -> Scores:
