@@ -95,7 +95,7 @@ def main():
             "SFace on the best frame": ("frame", large[:1]),
             "SFace, mean embedding of five frames": ("mean", large[:1]),
             "SFace on the aligned, fused track": ("fused", large[:1]),
-            "The same, after our restorer": (default, large[:1]),
+            "The same, restored and mirrored": (default, large[:1]),
             "That, also against shrunk photos": (default, large),
             "Linear S²R² alone": (default, linear),
             "Our network alone": (default, small),
