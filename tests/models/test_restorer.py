@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 
@@ -18,12 +19,17 @@ def test_a_restored_face_is_nearer_to_the_sharp_one(kit, large, name):
     filmed = filmed_probes([head(name)] * 12, 12, kit.networks, {"": kit.reconstructor})
     faces, sharp = np.array([probes[""].face for probes in filmed if probes]), face_of(head(name))
 
-    def likeness(pictures):
-        return np.mean(
-            [np.corrcoef(each[28:108, 20:92].ravel(), sharp[28:108, 20:92].ravel())[0, 1] for each in pictures]
-        )
+    def likeness_and_place(pictures):
+        """Each is registered to the sharp face first, since a pixel's shift would hide the detail gained."""
+        inner, found = sharp[28:108, 20:92, 1].astype(np.float32), []
+        for each in pictures:
+            likeness, warp = cv2.findTransformECC(inner, each[..., 1].copy(), np.float32([[1, 0, 20], [0, 1, 28]]))
+            found.append([likeness, *warp @ (36, 40, 1)])
+        return np.mean(found, axis=0)
 
-    assert likeness(map(large.restore, faces)) > likeness(faces)
+    gain, *shift_xy = likeness_and_place(map(large.restore, faces)) - likeness_and_place(faces)
+    assert gain > 0.005
+    assert np.hypot(*shift_xy) < 1.5  # a quarter of the camera's pixel
 
 
 def test_only_small_faces_are_restored(large):
