@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import time
 from dataclasses import dataclass
 
 from scipy.stats import binomtest
@@ -29,17 +28,23 @@ class Usage:
     peak_mb: float
 
 
+LAUNCHER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+sys.exit(status)
+"""
+"""A process inherits its parent's peak memory, so a small one stands between the benchmark and what it measures."""
+
+
 def measure(*command, **environment):
     """Runs a command to its end. The peak is that of its largest process."""
-    started = time.perf_counter()
-    process = subprocess.Popen(
-        list(map(str, command)), env=os.environ | environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-    )
-    errors = process.stderr.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(errors.decode())
-    return Usage(time.perf_counter() - started, usage.ru_maxrss / 1024)
+    call = [sys.executable, "-c", LAUNCHER, *map(str, command)]
+    run = subprocess.run(call, env=os.environ | environment, capture_output=True, text=True)
+    if run.returncode:
+        raise SystemExit(run.stderr)
+    return Usage(*map(float, run.stdout.split()))
 
 
 def watch(*arguments, **environment):
