@@ -6,7 +6,7 @@ import numpy as np
 
 from streamface.errors import UsageError
 from streamface.geometry import FACE_SIDE
-from streamface.models.runtime import open_network
+from streamface.models.runtime import Rewrite, open_network
 
 INPUT_RANGES = {"0..255": (1.0, 0.0), "0..1": (1 / 255, 0.0), "-1..1": (1 / 127.5, -1.0)}
 _BATCH = 8
@@ -17,8 +17,10 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 
 class Embedder:
-    def __init__(self, path: Path, *, input_range: str = "0..255", device: str = "cpu") -> None:
-        self._session = open_network(path, device=device)
+    def __init__(
+        self, path: Path, *, input_range: str = "0..255", device: str = "cpu", rewrite: Rewrite | None = None
+    ) -> None:
+        self._session = open_network(path, device=device, rewrite=rewrite)
         self._gain, self._offset = INPUT_RANGES[input_range]
         inputs = self._session.get_inputs()
         picture = next((each for each in inputs if each.name == "data"), inputs[0])

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from streamface.models.embedder import Embedder
+from streamface.models.rewrites import spell_out_prelu
 from streamface.models.runtime import open_network
 
 RESTORED_UNDER_PX = 32
@@ -14,7 +15,7 @@ class RestoringEmbedder(Embedder):
     """A large embedder with the restorer before it. What that draws is a guess, so it is never shown or kept."""
 
     def __init__(self, path: Path, restorer: Path, *, input_range: str = "0..255", device: str = "cpu") -> None:
-        super().__init__(path, input_range=input_range, device=device)
+        super().__init__(path, input_range=input_range, device=device, rewrite=spell_out_prelu)
         self._restorer = open_network(restorer, device=device)
 
     def restore(self, face: np.ndarray) -> np.ndarray:

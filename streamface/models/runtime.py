@@ -1,13 +1,20 @@
 """Opens ONNX networks, in one way for the whole product."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import onnxruntime
 
 from streamface.errors import UsageError
 
+Rewrite = Callable[[Any], None]
+"""Changes a loaded `onnx.ModelProto` in place."""
 
-def open_network(model: Path | bytes, *, device: str = "cpu", threads: int = 1) -> onnxruntime.InferenceSession:
+
+def open_network(
+    path: Path, *, device: str = "cpu", threads: int = 1, rewrite: Rewrite | None = None
+) -> onnxruntime.InferenceSession:
     """A session that several threads may run at once. `device` is `auto`, `cpu` or `cuda`."""
     has_cuda = "CUDAExecutionProvider" in onnxruntime.get_available_providers()
     if device == "cuda" and not has_cuda:
@@ -21,7 +28,15 @@ def open_network(model: Path | bytes, *, device: str = "cpu", threads: int = 1) 
     options.enable_mem_pattern = False  # a plan is kept for every input shape, and the detector sees thousands
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
+        model = _rewritten(path, rewrite) if rewrite else path
         return onnxruntime.InferenceSession(model, options, providers=[*providers, "CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's errors share no narrower base
-        name = model if isinstance(model, Path) else "the model"
-        raise UsageError(f"{name} cannot be loaded as an ONNX network: {str(error).splitlines()[0]}") from error
+        raise UsageError(f"{path} cannot be loaded as an ONNX network: {str(error).splitlines()[0]}") from error
+
+
+def _rewritten(path: Path, rewrite: Rewrite) -> bytes:
+    import onnx
+
+    model = onnx.load(path, format="protobuf")
+    rewrite(model)
+    return model.SerializeToString()

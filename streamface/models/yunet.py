@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from streamface.models.rewrites import free_the_input_size
 from streamface.models.runtime import open_network
 
 STRIDES = (8, 16, 32)
@@ -54,15 +55,7 @@ class OnnxYuNet:
     """The makers' ONNX file, freed from the 640x640 input that it declares."""
 
     def __init__(self, path: Path, *, device: str = "cpu") -> None:
-        import onnx
-
-        model = onnx.load(path)
-        for axis, name in ((2, "rows"), (3, "columns")):
-            model.graph.input[0].type.tensor_type.shape.dim[axis].dim_param = name
-        for output in model.graph.output:
-            output.type.tensor_type.ClearField("shape")
-        del model.graph.value_info[:]
-        self._session = open_network(model.SerializeToString(), device=device)
+        self._session = open_network(path, device=device, rewrite=free_the_input_size)
         self._outputs = [f"{head}_{stride}" for stride in STRIDES for head in ("cls", "obj", "bbox", "kps")]
 
     def __call__(self, image: np.ndarray, min_score: float) -> Faces:
