@@ -15,7 +15,6 @@ from pathlib import Path
 from benchmarks import clips
 from benchmarks.accuracy import load_yardstick
 from benchmarks.figures import measure, table, watch
-from streamface.models.catalog import YUNET
 from tests.footage import GALLERY
 
 DECODE = """
@@ -72,17 +71,17 @@ def long_list(data, scratch):
     )
     few = scratch / "few"
     few.mkdir()
-    # Without SFace, which would take ten minutes to enrol so many. The rest is then quicker, so the list weighs more.
-    (models := scratch / "detector").mkdir()
-    shutil.copy(YUNET.in_folder(data / "models"), models)
+    models = data / "models"
     for number in range(10):
         shutil.copy(many / f"blend{number}.jpg", few)
     for folder in (few, many):
         watch(video, "--watchlist", folder, "--models", models, "--to", 0.1)
-    short, long = (watch(video, "--watchlist", folder, "--models", models) for folder in (few, many))
+    # One pair's noise is as large as the difference.
+    pairs = [[watch(video, "--watchlist", folder, "--models", models) for folder in (few, many)] for _ in range(5)]
+    short, long = (sorted(runs, key=lambda usage: usage.seconds)[2] for runs in zip(*pairs, strict=True))
     return [
         [
-            "`corridor` with 10 people enrolled, then 10,000 (blends), without SFace",
+            "`corridor` with 10 people enrolled, then 10,000 blended faces: the median of five runs",
             seconds(short),
             seconds(long),
             f"{long.seconds / short.seconds:.2f} times the time",

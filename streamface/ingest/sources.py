@@ -58,7 +58,7 @@ def is_clutter(path: Path) -> bool:
 def files_in(folder: Path, skip: frozenset[Path] = frozenset()) -> Iterator[Path]:
     """The files in a folder and below it, by name, without clutter and without going round a link twice."""
     try:
-        entries = sorted(folder.iterdir())
+        entries = sorted(folder.iterdir(), key=lambda path: path.name)  # whole paths are slow to compare
     except OSError as error:
         raise UsageError(f"cannot read the folder {folder}: {error.strerror}") from None
     for path in entries:

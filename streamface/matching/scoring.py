@@ -8,7 +8,7 @@ import numpy as np
 from streamface.events import Candidate
 from streamface.matching import cohort
 from streamface.matching.calibration import Calibration
-from streamface.matching.evidence import SAME_FACE, Evidence, Probe
+from streamface.matching.evidence import SAME_FACE, SURELY_SAME_FACE, Evidence, Probe
 from streamface.matching.tails import chance_of_any
 from streamface.matching.templates import Comparer, blur_factor
 from streamface.matching.watchlist import Watchlist
@@ -55,9 +55,13 @@ class Matcher:
         )
 
     def is_promising(self, evidence: Evidence) -> bool:
-        """Whether the small network alone sees any likeness, which makes an early look worth the large one's time."""
+        """Whether the small network alone sees any likeness, which makes an early look worth the large one's time.
+
+        On a list of thousands, everyone has some likeness to someone, so more is asked.
+        """
         cosines = self._small @ evidence.probe(None).small
-        return bool(len(cosines) and (cosines - cohort.shared_likeness(cosines)).max() > SAME_FACE)
+        needed = np.interp(len(cosines), [400, 4000], [SAME_FACE, SURELY_SAME_FACE])
+        return bool(len(cosines) and (cosines - cohort.shared_likeness(cosines)).max() > needed)
 
     def score(self, evidence: Evidence, *, is_final: bool, allowed_chance: float) -> Scores:
         """The large embedder sees the best aspect. It sees more only for a last word that they could change."""
