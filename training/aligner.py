@@ -15,13 +15,14 @@ import torch
 from torch import nn
 
 from streamface import geometry
+from streamface.learning.people import HEAD_MARGIN, HEAD_SIDE
 from streamface.models.aligner import CORRECTION_UNITS, SIDE, VIEW
 from training import degrade
-from training.faces import WIDE_MARGIN, WIDE_SIDE, load, yaw
+from training.faces import load, yaw
 from training.fit import Residual, Standardise, as_input, export, fit, layer
 
-SOURCE_SIDE = WIDE_SIDE // 2
-SOURCE_GRID = geometry.grid(SOURCE_SIDE, WIDE_SIDE, -WIDE_MARGIN, -WIDE_MARGIN)
+SOURCE_SIDE = HEAD_SIDE // 2
+SOURCE_GRID = geometry.grid(SOURCE_SIDE, HEAD_SIDE, -HEAD_MARGIN, -HEAD_MARGIN)
 SHARES = {"lfw": 0.7, "portraits": 0.1, "fairface": 0.2}
 GROUP, GROUPS = 32, 4
 

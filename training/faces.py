@@ -7,21 +7,20 @@ DATA holds faces/, models/ and teacher/. Finished shards are kept, and several c
 
 import argparse
 import time
+from functools import cache
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from streamface import geometry
+from streamface.learning.people import HEAD_GRID, HEAD_MARGIN, HEAD_SIDE
 from streamface.models.aligner import Aligner
 from streamface.models.catalog import WEIGHTS
 from streamface.models.runtime import open_network
 from streamface.models.yunet import OnnxYuNet
 from training.people import lfw_people, training_photos
 
-WIDE_SIDE, WIDE_MARGIN = 176, 32
-"""An aligned face with the head around it, at the aligned face's own scale."""
-WIDE_GRID = geometry.grid(WIDE_SIDE, WIDE_SIDE, -WIDE_MARGIN, -WIDE_MARGIN)
 KEPT_SIDE, KEPT_GRID = 80, geometry.grid(80, 128, -8, 0)
 """What a shard keeps of each face: the network's view, with a margin for misalignment."""
 SHARD_FACES, BLEND_SHARDS = 20_000, 20
@@ -36,7 +35,7 @@ class Teacher:
         self._session = open_network(data / "teacher/edgeface_xs.onnx")
 
     def __call__(self, wide: np.ndarray) -> np.ndarray:
-        faces = wide[:, WIDE_MARGIN:-WIDE_MARGIN, WIDE_MARGIN:-WIDE_MARGIN, ::-1].transpose(0, 3, 1, 2)
+        faces = wide[:, HEAD_MARGIN:-HEAD_MARGIN, HEAD_MARGIN:-HEAD_MARGIN, ::-1].transpose(0, 3, 1, 2)
         vectors = self._session.run(None, {self._session.get_inputs()[0].name: faces.astype(np.float32)})[0]
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
@@ -51,8 +50,8 @@ def align(photos: list[Path], detector: OnnxYuNet) -> dict[str, np.ndarray]:
         offsets = geometry.centres(found.boxes_xywh) - np.array(image.shape[1::-1]) / 2
         points = found.landmarks_xy[np.argmin((offsets**2).sum(1))]
         pose = geometry.pose_of(points)
-        to_image = geometry.compose(pose, WIDE_GRID)
-        wides.append(geometry.sample(image, to_image, WIDE_SIDE))
+        to_image = geometry.compose(pose, HEAD_GRID)
+        wides.append(geometry.sample(image, to_image, HEAD_SIDE))
         landmarks.append(geometry.apply(geometry.invert(pose), points))
         folders.append(photo.parent.name)
     return {"wide": np.array(wides), "landmarks": np.array(landmarks), "folders": np.array(folders)}
@@ -62,9 +61,14 @@ def load(work: Path, source: str) -> dict[str, np.ndarray]:
     return {key: np.load(work / f"{source}.{key}.npy", mmap_mode="r") for key in ("wide", "landmarks", "folders")}
 
 
+@cache
+def _aligner() -> Aligner:
+    return Aligner(WEIGHTS / "aligner.onnx")
+
+
 def poses_of(faces: np.ndarray, grid: np.ndarray) -> np.ndarray:
     """Aligned faces' poses as our aligner sees them, which is steadier than the detector's landmarks."""
-    aligner, batches = Aligner(WEIGHTS / "aligner.onnx"), np.array_split(faces, len(faces) // 32)
+    aligner, batches = _aligner(), np.array_split(faces, len(faces) // 32)
     poses = np.concatenate([aligner(list(batch), [geometry.invert(grid)] * len(batch)).poses for batch in batches])
     return np.array([geometry.compose(grid, pose) for pose in poses])
 
@@ -76,7 +80,7 @@ def yaw(landmarks: np.ndarray) -> np.ndarray:
 
 def smooth_noise(rng: np.random.Generator, knots: int, channels: int = 1) -> np.ndarray:
     noise = rng.standard_normal((knots, knots, channels), np.float32)
-    return cv2.resize(noise, (WIDE_SIDE, WIDE_SIDE), interpolation=cv2.INTER_CUBIC)
+    return cv2.resize(noise, (HEAD_SIDE, HEAD_SIDE), interpolation=cv2.INTER_CUBIC)
 
 
 class Blender:
@@ -85,8 +89,8 @@ class Blender:
     def __init__(self, work: Path) -> None:
         self._sources = [load(work, source) for source in SOURCE_SHARES]
         self._yaws = [yaw(np.array(source["landmarks"])) for source in self._sources]
-        self._xy = np.indices((WIDE_SIDE, WIDE_SIDE), np.float32)[::-1].transpose(1, 2, 0).copy()
-        radius = np.linalg.norm((self._xy - WIDE_MARGIN - (56, 72)) / (42, 52), axis=2)
+        self._xy = np.indices((HEAD_SIDE, HEAD_SIDE), np.float32)[::-1].transpose(1, 2, 0).copy()
+        radius = np.linalg.norm((self._xy - HEAD_MARGIN - (56, 72)) / (42, 52), axis=2)
         self._inside = np.clip((1.1 - radius) * 4, 0, 1).astype(np.float32)
 
     def _pick(self, rng: np.random.Generator, near_yaw: float) -> tuple[np.ndarray, np.ndarray]:
@@ -100,11 +104,11 @@ class Blender:
 
     def __call__(self, rng: np.random.Generator) -> np.ndarray:
         face, points = self._pick(rng, rng.normal(0, 6))
-        core = np.s_[WIDE_MARGIN + 45 : WIDE_MARGIN + 100, WIDE_MARGIN + 32 : WIDE_MARGIN + 80]
+        core = np.s_[HEAD_MARGIN + 45 : HEAD_MARGIN + 100, HEAD_MARGIN + 32 : HEAD_MARGIN + 80]
         for _ in range(rng.choice(3, p=[0.12, 0.6, 0.28])):
             other, other_points = self._pick(rng, float(yaw(points)))
-            design = np.c_[other_points + WIDE_MARGIN, np.ones(5)]
-            move = np.linalg.lstsq(design, points + WIDE_MARGIN, rcond=None)[0].T
+            design = np.c_[other_points + HEAD_MARGIN, np.ones(5)]
+            move = np.linalg.lstsq(design, points + HEAD_MARGIN, rcond=None)[0].T
             other = cv2.warpAffine(other, move, face.shape[:2], flags=cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
             (mean, spread), (other_mean, other_spread) = cv2.meanStdDev(face[core]), cv2.meanStdDev(other[core])
             gain = np.sqrt((spread + 4) / (other_spread + 4) * (mean + 8) / (other_mean + 8)).clip(0.4, 1.8)
@@ -119,16 +123,16 @@ class Blender:
         flow = (flow + flow[:, ::-1] * np.array([-1, 1], np.float32)) * np.float32(rng.uniform(0.3, 1.2))
         moved = (
             points
-            + WIDE_MARGIN
-            - flow[tuple(np.round(points + WIDE_MARGIN).astype(int).clip(0, WIDE_SIDE - 1).T[::-1])]
+            + HEAD_MARGIN
+            - flow[tuple(np.round(points + HEAD_MARGIN).astype(int).clip(0, HEAD_SIDE - 1).T[::-1])]
         )
-        realign = geometry.fit_similarity(geometry.TEMPLATE_XY + WIDE_MARGIN, moved)
+        realign = geometry.fit_similarity(geometry.TEMPLATE_XY + HEAD_MARGIN, moved)
         where = cv2.transform(self._xy, realign) + flow
         return cv2.remap(face, where, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
 
 
 def keep(wide: np.ndarray) -> np.ndarray:
-    top, left = WIDE_MARGIN, WIDE_MARGIN - 8
+    top, left = HEAD_MARGIN, HEAD_MARGIN - 8
     return cv2.resize(wide[top : top + 128, left : left + 128], (KEPT_SIDE, KEPT_SIDE), interpolation=cv2.INTER_AREA)
 
 

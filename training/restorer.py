@@ -19,8 +19,9 @@ from safetensors.torch import load_file
 from torch import nn
 
 from streamface import geometry
+from streamface.learning.people import HEAD_GRID
 from training import degrade, tracks
-from training.faces import RESTORED_SHARES, WIDE_GRID, load, poses_of, wait_for
+from training.faces import RESTORED_SHARES, load, poses_of, wait_for
 from training.fit import Residual, Standardise, as_input, export, fit, layer, start_from
 
 BATCH, GROUP, MIXED_BATCHES = 32, 16, 8
@@ -71,7 +72,7 @@ def contrast(faces: torch.Tensor) -> torch.Tensor:
 
 def read(work: Path, name: str) -> Source:
     wide = np.asarray(load(work, name)["wide"])
-    return wide, poses_of(wide, WIDE_GRID), np.load(work / f"{name}.vectors.npy").astype(np.float32)
+    return wide, poses_of(wide, HEAD_GRID), np.load(work / f"{name}.vectors.npy").astype(np.float32)
 
 
 def group(rng: np.random.Generator, sources: list[Source], shares: list[float], width_px: float) -> list[np.ndarray]:
@@ -85,8 +86,8 @@ def group(rng: np.random.Generator, sources: list[Source], shares: list[float], 
         faces.append(degrade.relight(rng, face))
         views.append(degrade.aligned_view(rng, pose, width_px))
         vectors.append(vector)
-    filmed = degrade.filmed(rng, faces, WIDE_GRID, views, geometry.FACE_SIDE, width_px, sharpened_share=0.9)
-    return [filmed, degrade.sharp(faces, WIDE_GRID, views, geometry.FACE_SIDE), np.array(vectors)]
+    filmed = degrade.filmed(rng, faces, HEAD_GRID, views, geometry.FACE_SIDE, width_px, sharpened_share=0.9)
+    return [filmed, degrade.sharp(faces, HEAD_GRID, views, geometry.FACE_SIDE), np.array(vectors)]
 
 
 def joined(groups: list[list[np.ndarray]]) -> list[np.ndarray]:

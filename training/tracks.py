@@ -15,12 +15,13 @@ import numpy as np
 from streamface import geometry
 from streamface.events import Observer
 from streamface.learning.filming import WAVE, windows_of_wave
+from streamface.learning.people import HEAD_GRID
 from streamface.learning.probes import probes_of
 from streamface.models.networks import Networks
 from streamface.reconstruction.interpolation import shift_add
 from streamface.settings import Settings
 from training import degrade
-from training.faces import RESTORED_SHARES, WIDE_GRID, claim, load, poses_of
+from training.faces import RESTORED_SHARES, claim, load, poses_of
 
 SHARDS, SHARD_WAVES = 42, 50
 
@@ -41,7 +42,7 @@ def wave(
     photos = [(np.array(wides[index := rng.integers(len(wides))]), vectors[index]) for wides, vectors in drawn]
     heads = [degrade.relight(rng, cv2.flip(head, 1) if rng.random() < 0.5 else head) for head, _ in photos]
     tracks = windows_of_wave(heads, 8 * 3.75 ** rng.random(), networks.detector, rng)
-    faces = degrade.sharp(heads, WIDE_GRID, list(poses_of(np.array(heads), WIDE_GRID)), geometry.FACE_SIDE)
+    faces = degrade.sharp(heads, HEAD_GRID, list(poses_of(np.array(heads), HEAD_GRID)), geometry.FACE_SIDE)
     lessons = []
     for windows, face, (_, vector) in zip(tracks, faces, photos, strict=True):
         for probe in probes_of(windows, networks, {"shift-add": shift_add}).values():

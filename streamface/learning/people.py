@@ -17,6 +17,7 @@ from streamface.threads import in_parallel
 HEAD_MARGIN = 32
 HEAD_SIDE = geometry.FACE_SIDE + 2 * HEAD_MARGIN
 """A *head* is an aligned face with this margin around it."""
+HEAD_GRID = geometry.grid(HEAD_SIDE, HEAD_SIDE, -HEAD_MARGIN, -HEAD_MARGIN)
 
 T = TypeVar("T")
 
@@ -27,7 +28,7 @@ def face_of(head: np.ndarray) -> np.ndarray:
 
 def read_head(path: Path, networks: Networks) -> np.ndarray:
     portrait = read_portrait(path, networks)
-    to_image = geometry.compose(portrait.pose, geometry.grid(HEAD_SIDE, HEAD_SIDE, -HEAD_MARGIN, -HEAD_MARGIN))
+    to_image = geometry.compose(portrait.pose, HEAD_GRID)
     return geometry.sample(portrait.image, to_image, HEAD_SIDE)
 
 
