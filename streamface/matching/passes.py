@@ -118,12 +118,12 @@ class Passes:
             self._resting.append(followed.current)
 
     def over(self, time_s: float) -> list[Pass]:
-        """The passes that have waited long enough."""
+        """The passes that have waited long enough, the best seen first."""
         over = [one for one in self._resting if time_s - one.last.time_s > hidden_for_s(one)]
         for one in over:
             one.is_over = True
             self._resting.remove(one)
-        return over
+        return sorted(over, key=lambda one: -one.evidence.weight)
 
     def _split(self, followed: _Followed, window: Window, glimpse: Glimpse) -> None:
         before, after = followed.current, Pass(_place(window.patches[0]), _place(window.patches[-1]))

@@ -49,6 +49,12 @@ def test_someone_who_takes_anothers_place_starts_a_new_track(tmp_path):
     ]
 
 
+@pytest.mark.parametrize("widths_px", [(14, 40), (40, 14)])
+def test_of_tracks_that_end_together_the_best_seen_is_reported_first(tmp_path, widths_px):
+    images = film(lambda t: [(EILEEN, 45 + t, 60, widths_px[0]), (GRACE, 130 + t, 60, widths_px[1])], 12)
+    assert [track.face_px for track in tracks(write(tmp_path / "a.mp4", images))] == pytest.approx([40, 14], rel=0.3)
+
+
 def test_windows_hold_five_neighbouring_frames_and_end_where_frames_were_dropped(kit):
     tracker, images = Tracker(Search(kit.networks.detector, 16)), film(lambda t: [(EILEEN, 60 + t, 60, 24)], 20)
     steps = [tracker.update(Frame.from_bgr(images[index], index, index / 15)) for index in [*range(8), *range(12, 20)]]
