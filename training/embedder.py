@@ -3,7 +3,8 @@
     python -m training.embedder WORK streamface/models/weights/smallface.onnx
 
 The loss is the squared error against a unit vector, so the network learns the mean of the embeddings
-that a picture could have come from. The length of that mean says how much the picture shows.
+that a picture could have come from. The length of that mean says how much the picture shows. `--tune` runs the
+second stage: it goes on from an exported network, on blends that it has not seen.
 """
 
 import argparse
@@ -18,8 +19,8 @@ from torch import nn
 
 from streamface import geometry
 from training import degrade
-from training.faces import BLEND_SHARDS, KEPT_GRID, poses_of, wait_for
-from training.fit import Residual, Standardise, as_input, export, fit, layer
+from training.faces import FIRST_BLENDS, KEPT_GRID, LATER_BLENDS, poses_of, wait_for
+from training.fit import Residual, Standardise, as_input, export, fit, layer, start_from
 
 SIDE, VIEW = 48, geometry.grid(48, 96, 8, 16)
 FEATURES = 192  # the rank of the teacher's embeddings
@@ -55,8 +56,8 @@ class Shipped(nn.Module):
 class Lessons:
     """Batches of filmed faces with their targets, each a function of the seed and the step alone."""
 
-    def __init__(self, work: Path, seed: int) -> None:
-        self._work, self._seed = work, seed
+    def __init__(self, work: Path, seed: int, blends: range) -> None:
+        self._work, self._seed, self._blends = work, seed, blends
         vectors = np.concatenate([np.load(work / f"{name}.vectors.npy") for name in ("lfw", "portraits")]).astype(
             np.float32
         )
@@ -78,9 +79,9 @@ class Lessons:
 
     def _mix(self, round_: int) -> tuple[np.ndarray, np.ndarray]:
         rng = np.random.default_rng([self._seed, round_])
-        blends = min(BLEND_SHARDS, 1 + round_ * MIXED_BATCHES // 220)
-        names = [*REAL_SHARES, *(f"blend{shard}" for shard in range(blends))]
-        shares = [*REAL_SHARES.values(), *[(1 - sum(REAL_SHARES.values())) / blends] * blends]
+        blends = self._blends[: 1 + round_ * MIXED_BATCHES // 220]
+        names = [*REAL_SHARES, *(f"blend{shard}" for shard in blends)]
+        shares = [*REAL_SHARES.values(), *[(1 - sum(REAL_SHARES.values())) / len(blends)] * len(blends)]
         pictures, targets = [], []
         for _ in range(BATCH * MIXED_BATCHES // GROUP):
             faces, poses = [], []
@@ -127,20 +128,35 @@ def whiten(network: nn.Sequential, run: Callable[[np.ndarray], torch.Tensor], le
     last.bias.copy_(matrix @ (last.bias - mean))
 
 
+def unwhiten(last: nn.Linear, outputs: torch.Tensor, targets: torch.Tensor) -> None:
+    """Turns a shipped network's outputs back toward the teacher's, by least squares."""
+    solution = torch.linalg.lstsq(nn.functional.pad(outputs, (0, 1), value=1), targets).solution
+    last.weight.copy_(solution[:-1].T @ last.weight)
+    last.bias.copy_(last.bias @ solution[:-1] + solution[-1])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("--steps", type=int, default=8000)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--tune", type=Path, metavar="ONNX")
     args = parser.parse_args()
     cv2.setNumThreads(1)
     torch.manual_seed(args.seed)
-    network, lessons = build(), Lessons(args.work, args.seed)
+    network, lessons = build(), Lessons(args.work, args.seed, LATER_BLENDS if args.tune else FIRST_BLENDS)
 
     def run(pictures: np.ndarray) -> torch.Tensor:
         with torch.autocast("cpu", torch.bfloat16):
             return network(as_input(pictures)).float()
+
+    if args.tune:
+        pictures, targets = zip(*map(lessons.batch, range(32)), strict=True)
+        start_from(network, args.tune, as_input(np.concatenate(pictures[:4])))
+        with torch.no_grad():
+            unwhiten(network.eval()[-1], torch.cat([*map(run, pictures)]), torch.from_numpy(np.concatenate(targets)))
+        network.train()
 
     def loss_at(step: int) -> torch.Tensor:
         pictures, targets = lessons.batch(step)
@@ -165,7 +181,8 @@ def main() -> None:
             f"{px} px {r.float().mean():.1%}" for px, r in right.items()
         )
 
-    fit(network, loss_at, steps=args.steps, rate=0.012, checkpoint=args.work / "embedder.pt", describe=describe)
+    rate, checkpoint = (0.006, f"embedder-tuned{args.seed}.pt") if args.tune else (0.012, "embedder.pt")
+    fit(network, loss_at, steps=args.steps, rate=rate, checkpoint=args.work / checkpoint, describe=describe)
     with torch.no_grad():
         whiten(network.eval(), run, lessons)
         print(f"whitened  {describe()}")

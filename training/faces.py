@@ -23,7 +23,9 @@ from training.people import lfw_people, training_photos
 
 KEPT_SIDE, KEPT_GRID = 80, geometry.grid(80, 128, -8, 0)
 """What a shard keeps of each face: the network's view, with a margin for misalignment."""
-SHARD_FACES, BLEND_SHARDS = 20_000, 20
+SHARD_FACES = 20_000
+FIRST_BLENDS, LATER_BLENDS = range(20), range(20, 34)
+"""The shards of blends for each stage of the small-face network."""
 SOURCE_SHARES = {"lfw": 0.46, "portraits": 0.08, "fairface": 0.46}
 """How often each set lends a face to a blend."""
 RESTORED_SHARES = {"lfw": 0.45, "portraits": 0.1, "fairface": 0.45}
@@ -178,7 +180,7 @@ def main() -> None:
             vectors = np.concatenate([teacher(batch) for batch in batches])
             save_shard(args.work, source, [keep(wide) for wide in aligned["wide"]], vectors)
     blender = Blender(args.work)
-    for shard in range(BLEND_SHARDS):
+    for shard in (*FIRST_BLENDS, *LATER_BLENDS):
         if claim(args.work, f"blend{shard}"):
             rng, faces, batches = np.random.default_rng(shard), [], []
             for _ in range(SHARD_FACES // 8):

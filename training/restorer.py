@@ -163,7 +163,7 @@ def main() -> None:
             for px, (filmed, _, vectors) in checks.items()
         )
 
-    rate, checkpoint = (0.004, "restorer-tuned.pt") if args.tune else (0.008, "restorer.pt")
+    rate, checkpoint = (0.004, f"restorer-tuned{args.seed}.pt") if args.tune else (0.008, "restorer.pt")
     fit(network, loss_at, steps=args.steps, rate=rate, checkpoint=args.work / checkpoint, describe=describe)
     export(network, geometry.FACE_SIDE, args.out)
 
