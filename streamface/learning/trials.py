@@ -32,7 +32,8 @@ class Trials:
     def __init__(self, cast: Cast, people: np.ndarray, cohort_probes: np.ndarray, cohort_who: np.ndarray) -> None:
         self._cast, self._people = cast, people
         everyone, against_cohort = np.arange(len(people)), people @ cohort_probes.T
-        by_person = cohort.norms_without_each(against_cohort, everyone[:, None] == cohort_who)
+        is_same = (everyone[:, None] == cohort_who) | cast.twins[:, cohort_who]
+        by_person = cohort.norms_without_each(against_cohort, is_same)
         # Where a person has no probe in the cohort there is nothing to leave out, which is the same as the lowest.
         self._person_norms = np.tile(by_person[everyone, against_cohort.argmin(1)], (len(people), 1, 1))
         self._person_norms[cohort_who] = by_person.transpose(1, 0, 2)
@@ -46,10 +47,11 @@ class Trials:
         is_own = who[:, None] == np.arange(len(self._people))
         is_same = is_own | cast.twins[who]
         probe_norms, person_norms = cohort.norms_without_each(raw, is_same), self._person_norms[who]
+        of_strangers = np.where(is_same, 0, raw)
 
         def against(listed: np.ndarray, wanted: np.ndarray) -> np.ndarray:
             pairs = np.ix_(listed[who], listed)
-            less_shared = cohort.without_shared_likeness(raw[pairs])
+            less_shared = cohort.without_shared_likeness(raw[pairs], of_strangers[listed[who]])
             return cohort.normalised(less_shared, probe_norms[pairs], person_norms[pairs])[wanted[pairs]]
 
         lists = [cast.origins == origin for origin in np.unique(cast.origins)]

@@ -8,13 +8,22 @@ is like many, has to do better than a rare one.
 import numpy as np
 
 TOP_SHARE, MIN_TOP = 0.15, 8
-SHARED_GAIN = 1.6
-"""Shared light raises a stranger's highest scores against a list by about this many times what it adds to the mean."""
+MOST_SKIPPED = 2
+"""So many of the very highest scores do not count, since a person on the list may be in the cohort as well."""
+MIN_LISTED_TOP = 24
+STUDIO_DEVIATIONS = 0.3
+"""Beyond this much shared likeness, strangers' scores also spread wider, so the excess counts twice."""
+
+
+def _highest(scores: np.ndarray, count: int, skipped: int = 0) -> np.ndarray:
+    """Each row's `count` highest scores after the `skipped` very highest."""
+    end = scores.shape[-1] - skipped
+    return np.sort(scores)[..., end - count : end]
 
 
 def _top(scores: np.ndarray, extra: int = 0) -> np.ndarray:
-    count = max(MIN_TOP, round(TOP_SHARE * scores.shape[-1])) + extra
-    return np.partition(scores, -count, axis=-1)[..., -count:]
+    people = scores.shape[-1]
+    return _highest(scores, max(MIN_TOP, round(TOP_SHARE * people)) + extra, min(MOST_SKIPPED, people // 100))
 
 
 def norms(cohort_scores: np.ndarray) -> np.ndarray:
@@ -29,17 +38,20 @@ def normalised(scores: np.ndarray, probe_norms: np.ndarray, person_norms: np.nda
     ) / 2
 
 
-def shared_likeness(raw: np.ndarray) -> np.ndarray:
-    """How much a probe is like a whole list, beyond the leader: the same light, backdrop or camera, not identity.
+def without_shared_likeness(raw: np.ndarray, cohort_scores: np.ndarray) -> np.ndarray:
+    """A probe's scores against a list, less what it owes to the same light, backdrop, camera or kind of face.
 
-    Strangers' raw scores centre on zero. Only a likeness counts, so taking it away never makes a match easier.
+    That shows in the runners-up, who then score above the same share of the cohort. Only a likeness counts, so taking
+    it away never makes a match easier.
     """
     others = raw.shape[-1] - 1
-    return np.maximum((raw.sum(-1, keepdims=True) - raw.max(-1, keepdims=True)) / (others + 2), 0)
-
-
-def without_shared_likeness(raw: np.ndarray) -> np.ndarray:
-    return raw - SHARED_GAIN * shared_likeness(raw)
+    if not others:
+        return raw
+    count = min(others, max(MIN_LISTED_TOP, round(TOP_SHARE * others)))
+    usual = _highest(cohort_scores, max(1, round(count / others * cohort_scores.shape[-1]))).mean(-1, keepdims=True)
+    shared = (_highest(raw, count, 1) - usual).sum(-1, keepdims=True) / (count + 2)
+    excess = shared - STUDIO_DEVIATIONS * cohort_scores.std(-1, keepdims=True)
+    return raw - shared.clip(0) - excess.clip(0)
 
 
 def norms_without_each(scores: np.ndarray, is_same: np.ndarray) -> np.ndarray:
@@ -49,7 +61,7 @@ def norms_without_each(scores: np.ndarray, is_same: np.ndarray) -> np.ndarray:
     """
     others = np.where(is_same, -np.inf, scores)
     top = _top(others, 1).astype(float)
-    left_out, count = np.maximum(others, top.min(1, keepdims=True)), top.shape[1] - 1
+    left_out, count = others.clip(top.min(1, keepdims=True), top.max(1, keepdims=True)), top.shape[1] - 1
     mean = (top.sum(1, keepdims=True) - left_out) / count
     variance = (np.square(top).sum(1, keepdims=True) - left_out**2) / count - mean**2
     return np.stack([mean, np.sqrt(variance.clip(0)) + 1e-6], -1)

@@ -60,8 +60,9 @@ class Matcher:
         On a list of thousands, everyone has some likeness to someone, so more is asked.
         """
         cosines = self._small @ evidence.probe(None).small
-        needed = np.interp(len(cosines), [400, 4000], [SAME_FACE, SURELY_SAME_FACE])
-        return bool(len(cosines) and (cosines - cohort.shared_likeness(cosines)).max() > needed)
+        best = cosines.max(initial=0)
+        shared = max((cosines.sum() - best) / (len(cosines) + 1), 0)
+        return bool(best - shared > np.interp(len(cosines), [400, 4000], [SAME_FACE, SURELY_SAME_FACE]))
 
     def score(self, evidence: Evidence, *, is_final: bool, allowed_chance: float) -> Scores:
         """The large embedder sees the best aspect. It sees more only for a last word that they could change."""
@@ -102,7 +103,8 @@ class Matcher:
         if size not in self._people:
             self._people[size] = fit.space.person_vectors(self.watchlist.templates)
         vector = fit.space.probe_vectors(self._comparer.probe_parts(probe, size))
-        raw = cohort.without_shared_likeness(self._people[size] @ vector)
+        cohort_scores = fit.cohort_people @ vector
+        raw = cohort.without_shared_likeness(self._people[size] @ vector, cohort_scores)
         rows = np.argpartition(-raw, min(count, len(raw)) - 1)[:count]
         person_norms = cohort.norms(self._people[size][rows] @ fit.cohort_probes.T)
-        return rows, cohort.normalised(raw[rows], cohort.norms(fit.cohort_people @ vector), person_norms)
+        return rows, cohort.normalised(raw[rows], cohort.norms(cohort_scores), person_norms)

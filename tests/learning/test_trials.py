@@ -27,7 +27,7 @@ def test_the_fitted_rate_is_the_one_that_new_people_of_a_collection_meet(seed):
     tail = Tail.fit(trials(probes, people, np.repeat(["a", "b"], 400))[0][0])
     passers, listed = crowd(rng, 3000, light)[0], crowd(rng, 200, light)[1]
     scores = cohort.normalised(
-        cohort.without_shared_likeness(passers @ listed.T),
+        cohort.without_shared_likeness(passers @ listed.T, passers @ people.T),
         cohort.norms(passers @ people.T)[:, None],
         cohort.norms(listed @ probes.T),
     )

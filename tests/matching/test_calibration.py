@@ -6,7 +6,7 @@ from streamface import UsageError
 from streamface.files import save_arrays
 from streamface.learning.calibrating import learn_weights
 from streamface.learning.people import face_of
-from streamface.matching import calibration, cohort
+from streamface.matching import calibration
 from streamface.matching.tails import Tail, chance_of_any
 from streamface.matching.templates import blur_factor, shrunk, stacked
 from streamface.reconstruction import VARIANTS
@@ -33,18 +33,6 @@ def test_a_higher_score_always_has_a_lower_chance():
 def test_the_chance_grows_with_the_list():
     assert [chance_of_any(np.log(1e-6), people) for people in (1, 10_000)] == pytest.approx([1e-6, 0.00995], rel=1e-3)
     assert chance_of_any(0, 5) == pytest.approx(1)
-
-
-def test_leaving_one_out_equals_really_leaving_it_out():
-    scores = np.random.default_rng(0).standard_normal((3, 40))
-    found = cohort.norms_without_each(scores, np.eye(3, 40, dtype=bool))
-    for row, column in np.ndindex(3, 40):
-        assert found[row, column] == pytest.approx(cohort.norms(np.delete(scores[row], [row, column])))
-
-
-def test_likeness_to_the_whole_list_is_taken_away_but_unlikeness_is_not_given_back():
-    assert cohort.shared_likeness(np.array([9.0, *[2.0] * 98])) == pytest.approx(1.96)
-    assert cohort.shared_likeness(np.array([9.0, -2, -2])) == cohort.shared_likeness(np.array([9.0])) == 0
 
 
 @pytest.mark.parametrize("name", sorted(BOTH))

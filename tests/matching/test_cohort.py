@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from streamface.matching import cohort
+
+
+def strangers(count):
+    """Scores that follow the standard normal law exactly."""
+    return stats.norm.ppf((np.arange(count) + 0.5) / count)
+
+
+def taken_from(raw):
+    return (raw - cohort.without_shared_likeness(raw, strangers(2000)))[0]
+
+
+@pytest.mark.parametrize("people", [40, 242])
+def test_leaving_one_out_equals_really_leaving_it_out(people):
+    scores = np.random.default_rng(0).standard_normal((3, people))
+    found = cohort.norms_without_each(scores, np.eye(3, people, dtype=bool))
+    for row, column in np.ndindex(scores.shape):
+        assert found[row, column] == pytest.approx(cohort.norms(np.delete(scores[row], [row, column])))
+
+
+def test_a_listed_person_who_is_in_the_cohort_too_loses_next_to_nothing():
+    assert cohort.norms(np.append(strangers(900), 9)) == pytest.approx(cohort.norms(strangers(900)), abs=0.03)
+
+
+@pytest.mark.parametrize("others", [1, 10, 200, 10_000])
+@pytest.mark.parametrize("likeness", [0, -2])
+def test_a_list_no_more_alike_than_the_cohort_changes_no_score(others, likeness):
+    assert taken_from(np.append(strangers(others) + likeness, 9)) == pytest.approx(0, abs=1e-3)
+
+
+def test_a_list_of_one_has_no_runners_up_to_go_by():
+    assert taken_from(np.array([9.0])) == 0
+
+
+@pytest.mark.parametrize(("likeness", "taken"), [(0.2, 0.2), (1, 1.7)])
+def test_likeness_to_the_whole_list_is_taken_away_and_a_studios_excess_twice(likeness, taken):
+    assert taken_from(np.append(strangers(2000) + likeness, 9)) == pytest.approx(taken, abs=0.02)
+
+
+def test_likeness_to_a_part_of_the_list_counts_though_the_mean_hides_it():
+    assert taken_from(np.concatenate([strangers(100) + 1, strangers(100) - 1])) > 0.7
