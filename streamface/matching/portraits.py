@@ -34,17 +34,26 @@ def read_portrait(path: Path, networks: Networks) -> Portrait:
     if not len(faces):
         raise SourceError("no face was found in it")
     faces = faces[np.argsort(-faces.boxes_xywh[:, 2] * faces.scores)]
-    widths = faces.boxes_xywh[:, 2]
-    in_picture = geometry.overlaps(faces.boxes_xywh, np.array([[0, 0, *image.shape[1::-1]]]))[:, 0]
-    rivals = (widths > LIKE_SIZE * widths[0]) & (faces.scores > 0.75) & (in_picture > 0.85)
-    if rivals[1:].any():
-        raise SourceError(f"it shows {1 + rivals[1:].sum()} faces of like size: crop it to one")
-    if widths[0] < MIN_WIDTH_PX:
+    if rivals := count_rivals(faces, image.shape[1], image.shape[0]):
+        raise SourceError(f"it shows {1 + rivals} faces of like size: crop it to one")
+    if faces.boxes_xywh[0, 2] < MIN_WIDTH_PX:
         raise SourceError(f"its face is under {MIN_WIDTH_PX} px wide")
     pose = geometry.pose_of(faces.landmarks_xy[0])
     for _ in range(2):
         pose = networks.aligner([image], [pose]).poses[0]
     return Portrait(image, pose, faces.boxes_xywh[0])
+
+
+def count_rivals(faces: Faces, width: int, height: int) -> int:
+    """How many other faces the photo could as well be of as its first.
+
+    A photo that was cropped around a face is of that face, and not of anyone whom the crop cuts through.
+    """
+    widths, in_picture = faces.boxes_xywh[:, 2], geometry.overlaps(faces.boxes_xywh, np.array([[0, 0, width, height]]))
+    is_whole = in_picture[:, 0] > 0.999
+    is_cropped_to_first = is_whole[0] and abs(geometry.centres(faces.boxes_xywh)[0, 0] - width / 2) < 0.2 * widths[0]
+    is_shown = is_whole if is_cropped_to_first else in_picture[:, 0] > 0.85
+    return int(((widths > LIKE_SIZE * widths[0]) & (faces.scores > 0.75) & is_shown)[1:].sum())
 
 
 def _faces_in(image: np.ndarray, detector: Detector) -> Faces:

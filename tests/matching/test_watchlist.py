@@ -10,7 +10,8 @@ from PIL import Image
 from streamface import UsageError
 from streamface.events import Observer
 from streamface.matching import watchlist
-from streamface.matching.portraits import read_portrait
+from streamface.matching.portraits import count_rivals, read_portrait
+from streamface.models.yunet import Faces
 from tests import footage
 from tests.footage import EILEEN, GALLERY, GRACE
 
@@ -96,6 +97,16 @@ def test_each_bad_photo_is_refused_by_name_with_its_reason(tmp_path, kit, monkey
         "wall": "no face",
     }
     assert all(expected[name] in reason for name, reason in reasons.items())
+
+
+@pytest.mark.parametrize(
+    ("first_x", "other_x", "rivals"),
+    [(30, -5, 0), (30, 85, 0), (30, 2, 1), (58, -5, 1), (58, -30, 0)],
+    ids=["cropped", "cropped on the right", "both whole", "a couple", "mostly cut off"],
+)
+def test_a_face_that_a_crop_cuts_through_is_no_rival_to_the_one_in_its_middle(first_x, other_x, rivals):
+    faces = Faces(np.array([[first_x, 30, 80, 100], [other_x, 20, 60, 80]]), np.zeros((2, 5, 2)), np.full(2, 0.9))
+    assert count_rivals(faces, 140, 170) == rivals
 
 
 def test_a_list_with_no_usable_photo_stops_the_watch_before_any_video(tmp_path):
