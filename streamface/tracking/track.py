@@ -1,6 +1,7 @@
 """One face from frame to frame: its motion model, and following it between searches by its looks."""
 
 import math
+from collections.abc import Iterable
 
 import cv2
 import numpy as np
@@ -12,6 +13,7 @@ TEMPLATE_PX = 14
 PATIENCE_S, STILL_PATIENCE_S = 1.5, 30.0
 UNCONFIRMED_S = 0.9
 """How long a moving face is followed without the detector's word that it is still a face."""
+NEIGHBOUR_LIKENESS = 0.65
 
 
 def rough_pose(box_xywh: np.ndarray, landmarks_xy: np.ndarray) -> np.ndarray:
@@ -42,7 +44,10 @@ class Track:
 
     @property
     def pose(self) -> np.ndarray:
-        return self._pose + np.c_[np.zeros((2, 2)), self.box[:2]]
+        return self.pose_at(self.box[:2])
+
+    def pose_at(self, corner_xy: np.ndarray) -> np.ndarray:
+        return self._pose + np.c_[np.zeros((2, 2)), corner_xy]
 
     @property
     def still_for_s(self) -> float:
@@ -99,11 +104,21 @@ class Track:
         needed = (
             0.85
             if frame.time_s - self.detected_s > 0.7 * UNCONFIRMED_S
-            else 0.65
+            else NEIGHBOUR_LIKENESS
             if frame.index == self.seen_index + 1
             else 0.75
         )
         return (corner_xy, likeness) if likeness > needed else None
+
+    def trace_back(self, frames: Iterable[Frame]) -> list[tuple[Frame, np.ndarray]]:
+        """Those of the frames just gone, latest first, that already showed this new face, with its corner in each."""
+        corner_xy, seen = self.box[:2], []
+        for frame in frames:
+            corner_xy, likeness = self.match(frame, corner_xy, 0.5 * self.box[2])
+            if likeness <= NEIGHBOUR_LIKENESS:
+                break
+            seen.append((frame, corner_xy))
+        return seen
 
     def match(self, frame: Frame, corner_xy: np.ndarray, reach_px: float) -> tuple[np.ndarray, float]:
         """The best place near a corner, by normalised correlation with the face as last detected."""

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +15,7 @@ from streamface.ingest.frames import Frame
 from streamface.models.yunet import Faces
 from streamface.tracking.search import Search, distinct
 from streamface.tracking.track import Track
-from streamface.tracking.windows import Window, Windower
+from streamface.tracking.windows import WINDOW_FRAMES, Window, Windower
 
 SEARCHES_PER_S = 5
 RECHECK_S = 0.5
@@ -63,6 +64,7 @@ class Tracker:
     def __init__(self, search: Search) -> None:
         self._search = search
         self._tracks: dict[Track, Windower] = {}
+        self._gone: deque[Frame] = deque(maxlen=WINDOW_FRAMES // 2)
         self._numbers = itertools.count(1)
         self._tick, self._index, self._time_s, self._size = -1, -1, 0.0, (0, 0)
 
@@ -76,8 +78,9 @@ class Tracker:
     def update(self, frame: Frame) -> Step:
         over = [track for track in self._tracks if frame.size != self._size or track.has_expired(frame.time_s)]
         windows, endings = self._end(over)
-        if frame.index != self._index + 1:
+        if frame.index != self._index + 1 or frame.size != self._size:
             windows += [windower.flush(track) for track, windower in self._tracks.items()]
+            self._gone.clear()
         self._index, self._time_s, self._size = frame.index, frame.time_s, frame.size
         self._follow(frame)
         # Searches fall on fixed times, so that a scan from any starting point makes the same ones.
@@ -87,6 +90,7 @@ class Tracker:
         for track, windower in self._tracks.items():
             is_seen = track.seen_index == frame.index
             windows.append(windower.add(track, frame) if is_seen else windower.flush(track))
+        self._gone.appendleft(frame)
         return self._step(windows, endings)
 
     def finish(self) -> Step:
@@ -152,7 +156,7 @@ class Tracker:
                     faces.landmarks_xy[column],
                     faces.scores[column],
                 )
-                self._tracks[track] = Windower()
+                self._tracks[track] = Windower(track, self._gone)
 
     @staticmethod
     def _costs(frame: Frame, tracks: list[Track], expected: np.ndarray, faces: Faces) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Cuts a track into windows: the camera's own pixels around the face, in a few neighbouring frames."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -37,14 +38,15 @@ class Patch:
 
 @dataclass(frozen=True)
 class Window:
-    """Patches of one size from neighbouring frames, each centred on the face."""
+    """Patches of one size from neighbouring frames, each centred on the face. So many are from `before` the track."""
 
     track: int
     patches: tuple[Patch, ...]
+    before: int = 0
 
     @property
     def middle(self) -> Patch:
-        return self.patches[len(self.patches) // 2]
+        return self.patches[max(len(self.patches) // 2, self.before)]
 
 
 def cut_patch(frame: Frame, box_xywh: np.ndarray, pose: np.ndarray, width_px: float) -> Patch:
@@ -68,11 +70,18 @@ def cut_patch(frame: Frame, box_xywh: np.ndarray, pose: np.ndarray, width_px: fl
 
 
 class Windower:
-    """Gathers the windows of one track."""
+    """Gathers the windows of a new track.
 
-    def __init__(self) -> None:
-        self._patches: list[Patch] = []
-        self._count, self._width_px, self._last_s = 0, 0.0, -math.inf
+    Searches are frames apart, so its first window begins in the frames just `gone`, which come latest first.
+    """
+
+    def __init__(self, track: Track, gone: Iterable[Frame]) -> None:
+        self._count, self._width_px, self._last_s = 0, track.box[2], -math.inf
+        self._patches = [
+            cut_patch(frame, np.concatenate([corner_xy, track.box[2:]]), track.pose_at(corner_xy), self._width_px)
+            for frame, corner_xy in reversed(track.trace_back(gone if self._width_px < LARGE_FACE_PX else ()))
+        ]
+        self._before = len(self._patches)
 
     def add(self, track: Track, frame: Frame) -> Window | None:
         """Takes a frame in which the track was seen, and gives a window if that completes one."""
@@ -88,6 +97,6 @@ class Windower:
 
     def flush(self, track: Track) -> Window | None:
         """The frames gathered so far, when the next one will not be their neighbour."""
-        patches, self._patches = tuple(self._patches), []
-        self._count += bool(patches)
-        return Window(track.number, patches) if patches else None
+        window = Window(track.number, tuple(self._patches), self._before) if self._patches else None
+        self._patches, self._before, self._count = [], 0, self._count + bool(window)
+        return window

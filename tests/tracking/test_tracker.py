@@ -55,15 +55,35 @@ def test_of_tracks_that_end_together_the_best_seen_is_reported_first(tmp_path, w
     assert [track.face_px for track in tracks(write(tmp_path / "a.mp4", images))] == pytest.approx([40, 14], rel=0.3)
 
 
+def windows_in(kit, images, indices):
+    tracker = Tracker(Search(kit.networks.detector, 16))
+    steps = [tracker.update(Frame.from_bgr(images[index], index, index / 15)) for index in indices]
+    return [window for step in (*steps, tracker.finish()) for window in step.windows]
+
+
+def frames_of(window):
+    return [round(patch.time_s * 15) for patch in window.patches]
+
+
 def test_windows_hold_five_neighbouring_frames_and_end_where_frames_were_dropped(kit):
-    tracker, images = Tracker(Search(kit.networks.detector, 16)), film(lambda t: [(EILEEN, 60 + t, 60, 24)], 20)
-    steps = [tracker.update(Frame.from_bgr(images[index], index, index / 15)) for index in [*range(8), *range(12, 20)]]
-    windows = [
-        [round(patch.time_s * 15) for patch in window.patches]
-        for step in (*steps, tracker.finish())
-        for window in step.windows
-    ]
-    assert windows == [[0, 1, 2, 3, 4], [5, 6, 7], [12, 13, 14, 15, 16], [17, 18, 19]]
+    windows = windows_in(kit, film(lambda t: [(EILEEN, 60 + t, 60, 24)], 20), [*range(8), *range(12, 20)])
+    assert [*map(frames_of, windows)] == [[0, 1, 2, 3, 4], [5, 6, 7], [12, 13, 14, 15, 16], [17, 18, 19]]
+
+
+@pytest.mark.parametrize(
+    ("shown", "dropped", "frames", "middle"),
+    [
+        (range(1, 9), None, [1, 2, 3, 4, 5], 3),
+        (range(2, 9), None, [2, 3, 4, 5, 6], 4),
+        (range(1, 9), 2, [3, 4, 5, 6, 7], 5),
+        (range(1, 4), None, [1, 2, 3], 3),
+    ],
+)
+def test_a_face_that_came_between_searches_is_followed_back(kit, shown, dropped, frames, middle):
+    images = film(lambda t: [(EILEEN, 60 + 2 * t, 60, 24)] * (t in shown), 9)
+    window = windows_in(kit, images, [index for index in range(9) if index != dropped])[0]
+    assert (frames_of(window), round(window.middle.time_s * 15)) == (frames, middle)
+    assert np.diff([patch.box_xywh[0] for patch in window.patches[:3]]) == pytest.approx(2, abs=1.1)
 
 
 def test_an_unchanged_picture_is_searched_once_and_then_only_at_each_sweep(kit):
