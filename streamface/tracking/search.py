@@ -14,9 +14,11 @@ from streamface.models.yunet import Detector, Faces
 Region = tuple[float, float, float, float]
 Rectangle = tuple[int, int, int, int]
 
-SMALLEST_SEEN_PX, LARGEST_SEEN_PX = 20, 220
-"""The widths, after enlarging, between which one search is trusted."""
-MIN_SCORE = 0.5
+SMALLEST_SEEN_PX, LARGEST_SEEN_PX = 16, 140
+"""The widths, after enlarging, between which one search is trusted. A larger find is often a patch of floor."""
+MIN_SCORE, SURE_SCORE = 0.5, 0.75
+HINT_SCORE, HINTED_UNDER_PX, MOST_HINTS = 0.1, 30, 48
+"""The smallest faces score low. A closer look at each hint of one costs far less than enlarging everything more."""
 SWEEP_EVERY_S = 30.0
 CELL, CHANGE = 20, 7
 """Change is judged in cells of this side (after enlarging), and must exceed this many grey levels."""
@@ -64,12 +66,7 @@ class Search:
             level.next_s = frame.time_s + min(pixels / PIXELS_PER_S, LONGEST_REST_S)
             for region in regions:
                 for tile in _tiles(region, level.zoom):
-                    found = self._look(frame, tile, level.zoom, MIN_SCORE)
-                    parts.append(
-                        found[
-                            (found.boxes_xywh[:, 2] >= level.smallest_px) & (found.boxes_xywh[:, 2] <= level.largest_px)
-                        ]
-                    )
+                    parts += self._search_tile(frame, tile, level)
         return self._allowed(distinct(Faces.join(parts)))
 
     def around(self, frame: Frame, box_xywh: np.ndarray) -> Faces:
@@ -81,6 +78,15 @@ class Search:
         if right - left < reach / 2 or bottom - top < reach / 2:
             return Faces.join([])
         return self._allowed(self._look(frame, (left, top, right, bottom), 31 / box_xywh[2], MIN_SCORE))
+
+    def _search_tile(self, frame: Frame, tile: Rectangle, level: _Level) -> list[Faces]:
+        found = self._look(frame, tile, level.zoom, MIN_SCORE if level.smallest_px else HINT_SCORE)
+        found = found[(found.boxes_xywh[:, 2] >= level.smallest_px) & (found.boxes_xywh[:, 2] <= level.largest_px)]
+        hints = found[(found.scores < SURE_SCORE) & (found.boxes_xywh[:, 2] < HINTED_UNDER_PX / self._zoom)]
+        return [
+            found[found.scores >= MIN_SCORE],
+            *(self.around(frame, box) for box in hints.boxes_xywh[np.argsort(-hints.scores)[:MOST_HINTS]]),
+        ]
 
     def _plan(self, shorter_side: int) -> list[_Level]:
         levels = [_Level(self._zoom, 0, LARGEST_SEEN_PX / self._zoom)]

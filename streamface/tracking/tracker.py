@@ -13,13 +13,13 @@ from streamface import geometry
 from streamface.events import Place, SourceEvent
 from streamface.ingest.frames import Frame
 from streamface.models.yunet import Faces
-from streamface.tracking.search import Search, distinct
+from streamface.tracking.search import SURE_SCORE, Search, distinct
 from streamface.tracking.track import Track
 from streamface.tracking.windows import WINDOW_FRAMES, Window, Windower
 
 SEARCHES_PER_S = 5
 RECHECK_S = 0.5
-LIKELY_SCORE, SURE_SCORE = 0.65, 0.75
+LIKELY_SCORE = 0.65
 NO_MATCH = 1e6
 
 

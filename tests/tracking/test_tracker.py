@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from streamface.ingest.frames import Frame
-from streamface.tracking.search import Search
+from streamface.models.yunet import Faces
+from streamface.tracking.search import SURE_SCORE, Search
 from streamface.tracking.tracker import NO_MATCH, Tracker, assign
 from streamface.tracking.windows import cut_patch
 from tests import footage
@@ -98,6 +99,17 @@ def test_an_unchanged_picture_is_searched_once_and_then_only_at_each_sweep(kit):
         search(Frame.from_bgr(footage.picture([], seed=index, noise=3), index, index))
         counts.append(len(looks))
     assert np.flatnonzero(np.diff(counts, prepend=0)).tolist() == [0, 30]
+
+
+@pytest.mark.parametrize(("people", "faces"), [([(EILEEN, 48, 48, 8)], 1), ([], 0)])
+def test_a_faint_hint_is_a_face_only_if_a_closer_look_finds_one(kit, people, faces):
+    def detector(image, score):
+        if len(image) < 192:
+            return kit.networks.detector(image, score)
+        return Faces(np.array([[88.0, 86, 16, 20]]), np.zeros((1, 5, 2)), np.array([0.15]))[np.array([score < 0.15])]
+
+    found = Search(detector, 8)(Frame.from_bgr(footage.picture(people, size=(96, 96))))
+    assert (len(found), (found.scores > SURE_SCORE).sum()) == (faces, faces)
 
 
 def test_faces_on_the_seams_between_tiles_are_found_once(kit):
