@@ -10,6 +10,8 @@ from streamface.registration.blocks import Vectors, match_blocks
 
 MIN_LIKENESS = 0.8
 """A frame whose face correlates less than this with the reference's, once moved, did not register."""
+FITTED_VECTORS = 100
+"""Neighbouring pixels' blocks overlap, so about this many vectors say all that a face's do."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,10 @@ def register(reference: np.ndarray, frames: np.ndarray, *, face_px: float) -> li
     # How a point's x and y move with the four parameters: growth, turn, and the two shifts.
     by_x, by_y = np.stack([x, -y, x * 0 + 1, x * 0], 1), np.stack([y, x, x * 0, x * 0 + 1], 1)
     stiffness = np.diag([1, 1, 1e-6, 1e-6]) * 4 * face_px**2  # neighbouring frames differ little in size and turn
-    parameters = _fit_to_vectors(match_blocks(reference, frames), inside, focus, by_x, by_y)
+    stride = max(1, len(inside) // FITTED_VECTORS)
+    parameters = _fit_to_vectors(
+        match_blocks(reference, frames), inside[::stride], stride * focus[::stride], by_x[::stride], by_y[::stride]
+    )
 
     def matrix(of: np.ndarray) -> np.ndarray:
         return geometry.similarity(np.hypot(1 + of[0], of[1]), np.arctan2(of[1], 1 + of[0]), of[2:], about_xy=centre_xy)
@@ -55,8 +60,7 @@ def register(reference: np.ndarray, frames: np.ndarray, *, face_px: float) -> li
     for _ in range(2):
         differences = (soft - brought_back(soft_frames)).reshape(len(frames), -1)[:, inside]
         parameters += (differences - (differences @ focus / focus.sum())[:, None]) @ solve.T
-    moved = brought_back(frames)
-    return [_judge(reference, each, matrix(of), inside) for each, of in zip(moved, parameters, strict=True)]
+    return _judge(reference, brought_back(frames), [*map(matrix, parameters)], inside)
 
 
 def _fit_to_vectors(
@@ -77,10 +81,15 @@ def _fit_to_vectors(
     return parameters
 
 
-def _judge(reference: np.ndarray, moved: np.ndarray, matrix: np.ndarray, inside: np.ndarray) -> Warp:
-    face, moved_face = reference.ravel()[inside], moved.ravel()[inside]
-    likeness = float(cv2.matchTemplate(face[None], moved_face[None], cv2.TM_CCOEFF_NORMED)[0, 0])
-    likeness *= moved_face.std() > 0.3 * face.std()  # anything correlates with a blank
-    error = cv2.blur(np.square(moved - reference), (3, 3))
-    fits = error < max(6 * float(np.median(error.ravel()[inside])), 100)
-    return Warp(matrix, fits, likeness > MIN_LIKENESS and abs(geometry.scale_of(matrix) - 1) < 0.15)
+def _judge(reference: np.ndarray, moved: np.ndarray, matrices: list[np.ndarray], inside: np.ndarray) -> list[Warp]:
+    face, moved_faces = reference.ravel()[inside], moved.reshape(len(moved), -1)[:, inside]
+    face, moved_faces = face - face.mean(), moved_faces - moved_faces.mean(1, keepdims=True)
+    contrast, contrasts = np.linalg.norm(face), np.linalg.norm(moved_faces, axis=1)
+    # Anything correlates with a blank.
+    are_alike = (moved_faces @ face > MIN_LIKENESS * contrast * contrasts) & (contrasts > 0.3 * contrast)
+    errors = np.array([cv2.blur(each, (3, 3)) for each in np.square(moved - reference)])
+    limits = np.maximum(6 * np.median(errors.reshape(len(moved), -1)[:, inside], axis=1), 100)
+    return [
+        Warp(matrix, error < limit, bool(is_alike) and abs(geometry.scale_of(matrix) - 1) < 0.15)
+        for matrix, error, limit, is_alike in zip(matrices, errors, limits, are_alike, strict=True)
+    ]
