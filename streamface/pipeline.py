@@ -2,14 +2,14 @@
 
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 from streamface.events import Event, Observer, Progress, SourceEvent
 from streamface.ingest.recordings import Recording
 from streamface.ingest.sources import Source
-from streamface.matching.glimpses import glimpse, registered_views
+from streamface.matching.glimpses import Glimpse, glimpse, registered_views
 from streamface.matching.linear import LinearModel
 from streamface.matching.passes import Pass, Passes
 from streamface.matching.templates import Comparer
@@ -21,6 +21,9 @@ from streamface.settings import Settings
 from streamface.threads import ahead, return_freed_memory
 from streamface.tracking.search import Search
 from streamface.tracking.tracker import Step, Tracker
+from streamface.tracking.windows import Window
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -53,32 +56,41 @@ class Kit:
         return Search(self.networks.detector, camera.min_face or self.settings.min_face, camera.search, camera.ignore)
 
 
-def steps_in(source: Source, kit: Kit, stop: threading.Event) -> Iterator[Step | SourceEvent]:
-    """Ingest, detect and track.
+def _run_ahead(stage: Iterator[T], source: Source, depth: int) -> Iterable[T]:
+    """A recording's stages run ahead of each other; a camera's must not, or delay would grow."""
+    return ahead(stage, depth) if isinstance(source.feed, Recording) and not source.feed.is_still else stage
 
-    A recording's stages run ahead of each other; a camera's must not, or delay would grow.
-    """
-    frames, tracker = source.feed.read(stop), Tracker(kit.search(source))
-    if isinstance(source.feed, Recording) and not source.feed.is_still:
-        yield from ahead(tracker.steps(ahead(frames, 8)), 16)
-    else:
-        yield from tracker.steps(frames)
+
+def steps_in(source: Source, kit: Kit, stop: threading.Event) -> Iterator[Step | SourceEvent]:
+    """Ingest, detect and track."""
+    frames = _run_ahead(source.feed.read(stop), source, 8)
+    yield from _run_ahead(Tracker(kit.search(source)).steps(frames), source, 32)
+
+
+def glimpses_in(
+    source: Source, kit: Kit, stop: threading.Event
+) -> Iterator[tuple[Step | SourceEvent, list[tuple[Window, Glimpse]]]]:
+    """Register, reconstruct and embed: each step, with a glimpse for each of its windows that shows a face."""
+    networks, reconstructor = kit.networks, kit.reconstructor
+    for step in steps_in(source, kit, stop):
+        seen = [
+            (window, glimpse(views, window, reconstructor, networks.small))
+            for window in (step.windows if isinstance(step, Step) else ())
+            if (views := registered_views(window, networks.aligner))
+        ]
+        yield step, seen
 
 
 def passes_in(source: Source, kit: Kit, stop: threading.Event) -> Iterator[Pass | SourceEvent | Progress]:
-    """Register, reconstruct and embed. A pass comes each time it gains evidence, and once more when it is over."""
-    passes, reconstructor = Passes(keep_paths=bool(kit.settings.mot or kit.settings.annotate)), kit.reconstructor
-    for step in steps_in(source, kit, stop):
+    """Gather the evidence. A pass comes each time it gains some, and once more when it is over."""
+    passes = Passes(keep_paths=bool(kit.settings.mot or kit.settings.annotate))
+    for step, seen in _run_ahead(glimpses_in(source, kit, stop), source, 32):
         if isinstance(step, SourceEvent):
             yield step
             continue
         passes.advance(step)
-        for window in step.windows:
-            if views := registered_views(window, kit.networks.aligner):
-                seen = glimpse(
-                    views, window.middle, reconstructor, kit.networks.small, mirrored=passes.wants_mirror(window.track)
-                )
-                yield from passes.add(window, seen)
+        for window, each in seen:
+            yield from passes.add(window, each)
         for ending in step.endings:
             passes.end(ending)
         yield from passes.over(math.inf if step.is_last else step.time_s)

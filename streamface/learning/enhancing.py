@@ -66,7 +66,7 @@ def _best_windows(source: Source, kit: Kit, observer: Observer) -> Iterator[tupl
         observer.step(source.name, step.time_s, duration_s)
         for window in step.windows:
             if views := registered_views(window, kit.networks.aligner):
-                weight = Aspect(glimpse(views, window.middle, reconstructor, kit.networks.small, mirrored=False)).weight
+                weight = Aspect(glimpse(views, window, reconstructor, kit.networks.small)).weight
                 if window.track not in best or weight > best[window.track][0]:
                     best[window.track] = weight, views, window.middle
         for ending in step.endings:

@@ -15,12 +15,12 @@ from streamface.tracking.windows import Window
 
 def probes_of(windows: list[Window], networks: Networks, reconstructors: dict[str, Reconstructor]) -> dict[str, Probe]:
     """One track as each reconstructor sees it. Empty if it shows no face."""
-    registered = [(views, window.middle) for window in windows if (views := registered_views(window, networks.aligner))]
+    registered = [(views, window) for window in windows if (views := registered_views(window, networks.aligner))]
     probes = {}
     for name, reconstructor in reconstructors.items() if registered else ():
         evidence = Evidence()
-        for turn, (views, patch) in enumerate(registered):
-            evidence.add(glimpse(views, patch, reconstructor, networks.small, mirrored=turn % 2 == 1))
+        for views, window in registered:
+            evidence.add(glimpse(views, window, reconstructor, networks.small))
         probes[name] = evidence.probe(networks.large)
     return probes
 

@@ -76,9 +76,7 @@ def _register(middle: Patch, others: list[Patch]) -> list[tuple[np.ndarray, np.n
     return found
 
 
-def glimpse(
-    views: list[View], patch: Patch, reconstructor: Reconstructor, small: Embedder, *, mirrored: bool
-) -> Glimpse:
-    """A face and its mirror image have the same identity but other errors, so callers take turns with `mirrored`."""
+def glimpse(views: list[View], window: Window, reconstructor: Reconstructor, small: Embedder) -> Glimpse:
+    """A face and its mirror image have the same identity but other errors, so a track's windows take turns."""
     face = reconstructor(views)
-    return Glimpse(face, small((face[:, ::-1] if mirrored else face)[None])[0], len(views), patch)
+    return Glimpse(face, small((face[:, ::-1] if window.number % 2 else face)[None])[0], len(views), window.middle)

@@ -88,9 +88,6 @@ class Passes:
             if self._keep_paths:
                 self._tracks[track].current.path.append((step.index, step.time_s, *box))
 
-    def wants_mirror(self, track: int) -> bool:
-        return self._tracks[track].current.evidence.glimpses % 2 == 1
-
     def add(self, window: Window, glimpse: Glimpse) -> list[Pass]:
         """The pass that this glimpse added to, unless it is in doubt."""
         followed, vector = self._tracks[window.track], unit(glimpse.vector)

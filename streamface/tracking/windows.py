@@ -38,10 +38,14 @@ class Patch:
 
 @dataclass(frozen=True)
 class Window:
-    """Patches of one size from neighbouring frames, each centred on the face. So many are from `before` the track."""
+    """Patches of one size from neighbouring frames, each centred on the face.
+
+    A track's windows have a `number` from 0. So many of the first one's patches are from `before` the track.
+    """
 
     track: int
     patches: tuple[Patch, ...]
+    number: int = 0
     before: int = 0
 
     @property
@@ -97,6 +101,6 @@ class Windower:
 
     def flush(self, track: Track) -> Window | None:
         """The frames gathered so far, when the next one will not be their neighbour."""
-        window = Window(track.number, tuple(self._patches), self._before) if self._patches else None
+        window = Window(track.number, tuple(self._patches), self._count, self._before) if self._patches else None
         self._patches, self._before, self._count = [], 0, self._count + bool(window)
         return window
