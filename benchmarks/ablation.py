@@ -56,7 +56,8 @@ def rank1(tracks, reading, entries, templates):
         -1,
     )
     q /= q.std((0, 1))
-    return 100 * ((q @ learn_weights(q)).argmax(1) == np.arange(len(found))).sum() / len(tracks)
+    is_own = np.eye(len(found), dtype=bool)
+    return 100 * ((q @ learn_weights(q[is_own], q[~is_own])).argmax(1) == np.arange(len(found))).sum() / len(tracks)
 
 
 def main():

@@ -23,6 +23,8 @@ MIN_PAIRS = 50
 """People with two photos needed to learn q's weights and the floor under enrolled people's scores."""
 NO_FLOOR = -1e9
 """Without one, no track is ever `unknown`."""
+RIVALS = 1000
+"""The weights are learned for a list of this length."""
 MIN_TRACKS = 20
 POOR_PHOTO_EVERY = 6
 
@@ -139,11 +141,13 @@ def _fit_size(
         ],
         -1,
     )
-    spreads = q.std((0, 1))
+    spreads, is_stranger = q.std((0, 1)), ~cast.twins[main.who]
     if paired.sum() >= MIN_PAIRS or default is None:
-        weights = learn_weights(q[paired][:, main.who[paired]] / spreads) / spreads
+        own = q[paired, main.who[paired]]
+        weights = learn_weights(own / spreads, q[is_stranger & paired[:, None]] / spreads) / spreads
     else:
         weights = _borrowed(default, entries) / spreads
+    weights /= (q @ weights)[is_stranger].std()
     space = Space([(part, name, float(w)) for (part, name), w in zip(entries, weights, strict=True)], centres)
     people, cohort_probes = space.person_vectors(templates), space.probe_vectors(main.parts)
     trials, tails, floors = Trials(cast, people, cohort_probes, main.who), {}, {}
@@ -160,20 +164,26 @@ def _fit_size(
 def _borrowed(default: SizeFit, entries: list[tuple[str, str]]) -> np.ndarray:
     """Another calibration's weights, for entries of unit spread. An embedding's cosines spread by about 0.1."""
     lent = {name: w for _, name, w in default.space.entries}
-    return np.array([0.2 if part == "linear" else 0.1 * lent[name] + 0.3 * (part == "small") for part, name in entries])
+    return np.array([0.07 if part == "linear" else 0.1 * (lent[name] + (part == "small")) for part, name in entries])
 
 
-def learn_weights(q: np.ndarray) -> np.ndarray:
-    """The weights, none negative, under which each probe's own person (on q's diagonal) is likeliest among all."""
+def learn_weights(own: np.ndarray, strangers: np.ndarray) -> np.ndarray:
+    """The weights, none negative, that best lift people's own q (n, entries) above the highest of all strangers'.
+
+    A verdict holds every pair to one threshold, so each own score competes with a whole list drawn from all pairs,
+    and not only with its own probe's.
+    """
     from scipy.optimize import minimize
-    from scipy.special import logsumexp, softmax
+    from scipy.special import expit, logsumexp, softmax
 
     def loss(w: np.ndarray) -> tuple[float, np.ndarray]:
-        scores = q @ w
-        slope = np.einsum("ij,ijk->k", softmax(scores, 1) - np.eye(len(q)), q)
-        return ((logsumexp(scores, 1) - scores.diagonal()).sum() + w @ w) / len(q), (slope + 2 * w) / len(q)
+        scores = strangers @ w
+        behind = logsumexp(scores) + np.log(RIVALS / len(strangers)) - own @ w
+        slope = expit(behind) @ (softmax(scores) @ strangers - own)
+        return (np.logaddexp(0, behind).sum() + w @ w) / len(own), (slope + 2 * w) / len(own)
 
-    return minimize(loss, np.full(q.shape[2], 0.5), jac=True, bounds=[(0.01, None)] * q.shape[2]).x
+    entries = own.shape[1]
+    return minimize(loss, np.full(entries, 0.5), jac=True, bounds=[(0.01, None)] * entries).x
 
 
 def adapt_to_camera(

@@ -10,7 +10,10 @@ from streamface.matching.templates import Comparer, Templates
 
 @dataclass(frozen=True)
 class Cast:
-    """For each person: whether they have two photos, which collection they are from, and who else has their face."""
+    """For each person: whether they have two photos, which collection they are from, and who has their face.
+
+    Everyone is their own twin.
+    """
 
     has_pair: np.ndarray
     origins: np.ndarray
@@ -32,8 +35,7 @@ class Trials:
     def __init__(self, cast: Cast, people: np.ndarray, cohort_probes: np.ndarray, cohort_who: np.ndarray) -> None:
         self._cast, self._people = cast, people
         everyone, against_cohort = np.arange(len(people)), people @ cohort_probes.T
-        is_same = (everyone[:, None] == cohort_who) | cast.twins[:, cohort_who]
-        by_person = cohort.norms_without_each(against_cohort, is_same)
+        by_person = cohort.norms_without_each(against_cohort, cast.twins[cohort_who].T)
         # Where a person has no probe in the cohort there is nothing to leave out, which is the same as the lowest.
         self._person_norms = np.tile(by_person[everyone, against_cohort.argmin(1)], (len(people), 1, 1))
         self._person_norms[cohort_who] = by_person.transpose(1, 0, 2)
@@ -45,7 +47,7 @@ class Trials:
         """
         cast, raw = self._cast, probes @ self._people.T
         is_own = who[:, None] == np.arange(len(self._people))
-        is_same = is_own | cast.twins[who]
+        is_same = cast.twins[who]
         probe_norms, person_norms = cohort.norms_without_each(raw, is_same), self._person_norms[who]
         of_strangers = np.where(is_same, 0, raw)
 

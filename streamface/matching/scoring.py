@@ -47,7 +47,8 @@ class Matcher:
             reconstructor,
             watchlist,
         )
-        self._people: dict[int, np.ndarray] = {}
+        self._people: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        """By size: everyone's vectors, and their norms, which are NaN until someone is first shortlisted."""
         self._small = (
             watchlist.templates["small"].astype(np.float32)
             if watchlist.names
@@ -101,10 +102,13 @@ class Matcher:
         """The rows of the `count` likeliest people, and their normalised scores."""
         fit = self.calibration.sizes[size]
         if size not in self._people:
-            self._people[size] = fit.space.person_vectors(self.watchlist.templates)
+            people = fit.space.person_vectors(self.watchlist.templates)
+            self._people[size] = people, np.full((len(people), 2), np.nan)
+        people, norms = self._people[size]
         vector = fit.space.probe_vectors(self._comparer.probe_parts(probe, size))
         cohort_scores = fit.cohort_people @ vector
-        raw = cohort.without_shared_likeness(self._people[size] @ vector, cohort_scores)
+        raw = cohort.without_shared_likeness(people @ vector, cohort_scores)
         rows = np.argpartition(-raw, min(count, len(raw)) - 1)[:count]
-        person_norms = cohort.norms(self._people[size][rows] @ fit.cohort_probes.T)
-        return rows, cohort.normalised(raw[rows], cohort.norms(cohort_scores), person_norms)
+        if len(new := rows[np.isnan(norms[rows]).any(1)]):
+            norms[new] = cohort.norms(people[new] @ fit.cohort_probes.T)
+        return rows, cohort.normalised(raw[rows], cohort.norms(cohort_scores), norms[rows])

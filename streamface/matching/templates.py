@@ -1,5 +1,6 @@
 """What is kept of an enrolled photo, and the comparisons with a probe that make up q."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -15,8 +16,8 @@ from streamface.reconstruction.imaging import blur_px
 
 SIZES_PX = (8, 12, 16, 24, 48)
 """The face widths for which weights and calibrations are kept. A probe is scored as the nearest."""
-SHRUNK_PX = SIZES_PX[:-1]
-"""The sizes at which the networks also see an enrolled photo."""
+SHRUNK_PX = {"small": SIZES_PX[:-1], "large": (10, 18)}
+"""The sizes at which each network also sees an enrolled photo. The slow one's two are mixed to suit any small probe."""
 
 Templates = dict[str, np.ndarray]
 """Parallel float16 arrays, a row for each photo or person. Each name is a kind of feature, at a resolution."""
@@ -54,16 +55,17 @@ class Comparer:
     @property
     def id(self) -> str:
         """Changes whenever templates or scores would."""
-        return fingerprint(self.networks.small_id, self.networks.large_id, self.linear.id)
+        return fingerprint(self.networks.small_id, self.networks.large_id, self.linear.id, SHRUNK_PX)
 
     def template(self, face: np.ndarray) -> Templates:
-        names, versions = ["", *SHRUNK_PX], np.array([face, *(shrunk(face, px) for px in SHRUNK_PX)])
-        small = unit(self.networks.small(versions) + self.networks.small(versions[:, :, ::-1]))
-        rows = {f"small{name}": vector for name, vector in zip(names, small, strict=True)}
+        def vectors(kind: str, embed: Callable[[np.ndarray], np.ndarray]) -> Templates:
+            versions = {kind: face} | {f"{kind}{px}": shrunk(face, px) for px in SHRUNK_PX[kind]}
+            return dict(zip(versions, unit(embed(np.array([*versions.values()]))), strict=True))
+
+        small, large = self.networks.small, self.networks.large
+        rows = vectors("small", lambda faces: small(faces) + small(faces[:, :, ::-1]))
         rows["blur"] = rows["small"][None] @ rows["small16"]  # shrinking a poor photo changes little
-        if self.networks.large:
-            large = unit(self.networks.large(versions))
-            rows |= {f"large{name}": vector for name, vector in zip(names, large, strict=True)}
+        rows |= vectors("large", large) if large else {}
         base = inner_face(face, BASE_SIDE)[None]
         rows |= {f"linear{side}": each.features_of(base)[0] for side, each in self.linear.resolutions.items()}
         return {name: values[None].astype(np.float16) for name, values in rows.items()}
@@ -75,10 +77,12 @@ class Comparer:
 
     def entries(self, size: int) -> list[tuple[str, str]]:
         """q's entries at a size: which part of the probe meets which of a template's arrays."""
-        kinds = ["small", "large"] if self.networks.large else ["small"]
-        sharp = [(kind, kind) for kind in kinds]
-        small = [(kind, f"{kind}{size}") for kind in kinds if size in SHRUNK_PX]
-        return [("linear", f"linear{_probe_side(size)}"), *sharp, *small]
+        is_small = size in SHRUNK_PX["small"]
+        entries = [("linear", f"linear{_probe_side(size)}"), ("small", "small")]
+        entries += [("small", f"small{size}")] if is_small else []
+        if self.networks.large:
+            entries += [("large", "large"), *(("large", f"large{px}") for px in SHRUNK_PX["large"] if is_small)]
+        return entries
 
 
 def _probe_side(size: int) -> int:

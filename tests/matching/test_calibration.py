@@ -44,8 +44,17 @@ def test_the_poorer_a_photo_the_more_strangers_it_is_taken_to_draw(kit, name):
 
 
 def test_weights_follow_how_much_each_entry_tells():
-    q = np.random.default_rng(0).standard_normal((400, 400, 3)) + np.eye(400)[..., None] * [2, 1, 0]
-    assert learn_weights(q) == pytest.approx([2, 1, 0], abs=0.2)
+    own, strangers = np.split(np.random.default_rng(0).standard_normal((160_000, 3)), [400])
+    weights = learn_weights(np.add(own, [2, 1, 0]), strangers)
+    assert weights / weights[0] == pytest.approx([1, 0.5, 0], abs=0.1)
+
+
+def test_an_entry_on_which_some_strangers_score_very_high_weighs_less():
+    rng = np.random.default_rng(0)
+    own, strangers = 3 + rng.standard_normal((400, 2)), rng.standard_normal((160_000, 2))
+    strangers[:, 1] = rng.laplace(0, 0.5**0.5, len(strangers))
+    plain, heavy = learn_weights(own, strangers)
+    assert heavy < 0.6 * plain
 
 
 def test_the_shipped_calibration_is_for_the_shipped_models_and_every_reconstructor(kit):
