@@ -1,5 +1,7 @@
 """The command line: it parses and prints. Each command imports its work only when it runs, so help comes at once."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -48,6 +50,7 @@ def _root(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Python's last collection would take a tenth of a short run
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

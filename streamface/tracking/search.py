@@ -54,9 +54,9 @@ class Search:
             self._size, self._sweep_s = frame.size, (frame.time_s // SWEEP_EVERY_S + 1) * SWEEP_EVERY_S
             self._levels = self._plan(min(frame.size))
         columns, rows = (max(side // self._shrink, 1) for side in frame.size)
-        small = cv2.resize(
-            frame.luma[: rows * self._shrink, : columns * self._shrink], (columns, rows), interpolation=cv2.INTER_AREA
-        )
+        small = frame.luma[: rows * self._shrink, : columns * self._shrink]
+        for times in reversed(range(self._shrink.bit_length() - 1)):  # OpenCV halves far faster than it quarters
+            small = cv2.resize(small, (columns << times, rows << times), interpolation=cv2.INTER_AREA)
         parts = []
         for level in self._levels:
             if may_rest and frame.time_s < level.next_s:
