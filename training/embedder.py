@@ -4,7 +4,7 @@
 
 The loss is the squared error against a unit vector, so the network learns the mean of the embeddings
 that a picture could have come from. The length of that mean says how much the picture shows. `--tune` runs the
-second stage: it goes on from an exported network, on blends that it has not seen.
+second stage: it goes on from an exported network, on other blends than the first stage's.
 """
 
 import argparse

@@ -141,13 +141,12 @@ def _fit_size(
         ],
         -1,
     )
-    spreads, is_stranger = q.std((0, 1)), ~cast.twins[main.who]
+    spreads = q.std((0, 1))
     if paired.sum() >= MIN_PAIRS or default is None:
-        own = q[paired, main.who[paired]]
-        weights = learn_weights(own / spreads, q[is_stranger & paired[:, None]] / spreads) / spreads
+        who, of_paired = main.who[paired], q[paired] / spreads
+        weights = learn_weights(of_paired[np.arange(len(who)), who], of_paired[~cast.twins[who]]) / spreads
     else:
         weights = _borrowed(default, entries) / spreads
-    weights /= (q @ weights)[is_stranger].std()
     space = Space([(part, name, float(w)) for (part, name), w in zip(entries, weights, strict=True)], centres)
     people, cohort_probes = space.person_vectors(templates), space.probe_vectors(main.parts)
     trials, tails, floors = Trials(cast, people, cohort_probes, main.who), {}, {}
@@ -164,7 +163,7 @@ def _fit_size(
 def _borrowed(default: SizeFit, entries: list[tuple[str, str]]) -> np.ndarray:
     """Another calibration's weights, for entries of unit spread. An embedding's cosines spread by about 0.1."""
     lent = {name: w for _, name, w in default.space.entries}
-    return np.array([0.07 if part == "linear" else 0.1 * (lent[name] + (part == "small")) for part, name in entries])
+    return np.array([0.2 if part == "linear" else 0.1 * lent[name] + 0.3 * (part == "small") for part, name in entries])
 
 
 def learn_weights(own: np.ndarray, strangers: np.ndarray) -> np.ndarray:

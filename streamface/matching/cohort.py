@@ -2,7 +2,7 @@
 
 A score is measured against the highest that the probe gets from a cohort of strangers' photos, and against the
 highest that the enrolled person gets from a cohort of strangers' probes. So a common, dark or blurred face, which
-is like many, has to do better than a rare one. Raw scores come scaled so that strangers' have a deviation of 1.
+is like many, has to do better than a rare one.
 """
 
 import numpy as np
@@ -10,8 +10,6 @@ import numpy as np
 TOP_SHARE, MIN_TOP = 0.15, 8
 MOST_SKIPPED = 2
 """So many of the very highest scores do not count, since a person on the list may be in the cohort as well."""
-USUAL_DEVIATION = 0.5
-"""That of a row's highest scores. One row's own is a noisy measure, so the two count equally."""
 MIN_LISTED_TOP = 24
 STUDIO_DEVIATIONS = 0.3
 """Beyond this much shared likeness, strangers' scores also spread wider, so the excess counts twice."""
@@ -28,14 +26,10 @@ def _top(scores: np.ndarray, extra: int = 0) -> np.ndarray:
     return _highest(scores, max(MIN_TOP, round(TOP_SHARE * people)) + extra, min(MOST_SKIPPED, people // 100))
 
 
-def _steadied(mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    return np.stack([mean, np.sqrt((variance + USUAL_DEVIATION**2) / 2)], -1)
-
-
 def norms(cohort_scores: np.ndarray) -> np.ndarray:
     """The mean and deviation, (..., 2), of the highest of each row's scores."""
     top = _top(cohort_scores)
-    return _steadied(top.mean(-1), top.var(-1))
+    return np.stack([top.mean(-1), top.std(-1) + 1e-6], -1)
 
 
 def normalised(scores: np.ndarray, probe_norms: np.ndarray, person_norms: np.ndarray) -> np.ndarray:
@@ -69,4 +63,5 @@ def norms_without_each(scores: np.ndarray, is_same: np.ndarray) -> np.ndarray:
     top = _top(others, 1).astype(float)
     left_out, count = others.clip(top.min(1, keepdims=True), top.max(1, keepdims=True)), top.shape[1] - 1
     mean = (top.sum(1, keepdims=True) - left_out) / count
-    return _steadied(mean, (np.square(top).sum(1, keepdims=True) - left_out**2) / count - mean**2)
+    variance = (np.square(top).sum(1, keepdims=True) - left_out**2) / count - mean**2
+    return np.stack([mean, np.sqrt(variance.clip(0)) + 1e-6], -1)

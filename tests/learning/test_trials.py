@@ -8,9 +8,9 @@ from streamface.models.embedder import unit
 
 
 def crowd(rng, count, light):
-    """Probes and photos of people who are all seen in one `light`, scaled as a calibration scales them."""
+    """Probes and photos of people who are all seen in one `light`."""
     faces = rng.standard_normal((count, 64))
-    return [8**0.5 * unit(faces + light + 0.5 * rng.standard_normal(faces.shape)) for _ in range(2)]
+    return [unit(faces + light + 0.5 * rng.standard_normal(faces.shape)) for _ in range(2)]
 
 
 def trials(probes, people, origins, twins=None):
@@ -44,6 +44,6 @@ def test_each_collection_has_its_strangers_and_then_all_do():
 def test_one_person_under_two_names_is_not_their_own_stranger():
     probes, people = crowd(np.random.default_rng(0), 50, 0)
     probes[1], people[1] = probes[0], people[0]
-    (strangers,), own = trials(probes, people, np.zeros(50), people @ people.T > 7.9)
+    (strangers,), own = trials(probes, people, np.zeros(50), people @ people.T > 0.99)
     assert len(strangers) == 50 * 49 - 2
     assert own.min() > strangers.max()

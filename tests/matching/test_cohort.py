@@ -26,11 +26,6 @@ def test_a_listed_person_who_is_in_the_cohort_too_loses_next_to_nothing():
     assert cohort.norms(np.append(strangers(900), 9)) == pytest.approx(cohort.norms(strangers(900)), abs=0.03)
 
 
-def test_a_rows_deviation_is_drawn_toward_the_usual_one():
-    narrow, usual, wide = cohort.norms(np.outer([0, 1, 4], strangers(2000)))[:, 1]
-    assert (narrow, usual, wide) == pytest.approx([0.354, 0.46, 1.24], abs=0.02)
-
-
 @pytest.mark.parametrize("others", [1, 10, 200, 10_000])
 @pytest.mark.parametrize("likeness", [0, -2])
 def test_a_list_no_more_alike_than_the_cohort_changes_no_score(others, likeness):
