@@ -17,6 +17,7 @@ from streamface.matching.verdicts import Judge
 from streamface.models.catalog import WEIGHTS
 from streamface.models.networks import Networks
 from streamface.reconstruction import RECONSTRUCTORS, Reconstructor
+from streamface.reconstruction.imaging import View
 from streamface.settings import Settings
 from streamface.threads import ahead, return_freed_memory
 from streamface.tracking.search import Search
@@ -68,13 +69,13 @@ def steps_in(source: Source, kit: Kit, stop: threading.Event) -> Iterator[Step |
 
 
 def glimpses_in(
-    source: Source, kit: Kit, stop: threading.Event
-) -> Iterator[tuple[Step | SourceEvent, list[tuple[Window, Glimpse]]]]:
-    """Register, reconstruct and embed: each step, with a glimpse for each of its windows that shows a face."""
-    networks, reconstructor = kit.networks, kit.reconstructor
+    source: Source, kit: Kit, reconstructor: Reconstructor, stop: threading.Event
+) -> Iterator[tuple[Step | SourceEvent, list[tuple[Window, list[View], Glimpse]]]]:
+    """Register, reconstruct and embed: each step, with the views and glimpse of each window that shows a face."""
+    networks = kit.networks
     for step in steps_in(source, kit, stop):
         seen = [
-            (window, glimpse(views, window, reconstructor, networks.small))
+            (window, views, glimpse(views, window, reconstructor, networks.small))
             for window in (step.windows if isinstance(step, Step) else ())
             if (views := registered_views(window, networks.aligner))
         ]
@@ -84,12 +85,12 @@ def glimpses_in(
 def passes_in(source: Source, kit: Kit, stop: threading.Event) -> Iterator[Pass | SourceEvent | Progress]:
     """Gather the evidence. A pass comes each time it gains some, and once more when it is over."""
     passes = Passes(keep_paths=bool(kit.settings.mot or kit.settings.annotate))
-    for step, seen in _run_ahead(glimpses_in(source, kit, stop), source, 32):
+    for step, seen in _run_ahead(glimpses_in(source, kit, kit.reconstructor, stop), source, 32):
         if isinstance(step, SourceEvent):
             yield step
             continue
         passes.advance(step)
-        for window, each in seen:
+        for window, _, each in seen:
             yield from passes.add(window, each)
         for ending in step.endings:
             passes.end(ending)

@@ -14,8 +14,7 @@ from streamface.files import Draft, writing
 from streamface.ingest.recordings import Recording
 from streamface.ingest.sources import Source, find_sources
 from streamface.matching.evidence import Aspect
-from streamface.matching.glimpses import glimpse, registered_views
-from streamface.pipeline import Kit, steps_in
+from streamface.pipeline import Kit, glimpses_in
 from streamface.reconstruction import RECONSTRUCTORS, uses_face_prior
 from streamface.reconstruction.imaging import View
 from streamface.settings import Camera
@@ -57,18 +56,17 @@ def save_sheets(place: str, out: Path, kit: Kit, observer: Observer) -> Iterator
 def _best_windows(source: Source, kit: Kit, observer: Observer) -> Iterator[tuple[list[View], Patch]]:
     best: dict[int, tuple[float, list[View], Patch]] = {}
     duration_s, reconstructor = None, RECONSTRUCTORS["shift-add"](kit.linear.prior, kit.settings.constraint)
-    for step in steps_in(source, kit, threading.Event()):
+    for step, seen in glimpses_in(source, kit, reconstructor, threading.Event()):
         if isinstance(step, SourceEvent):
             if step.state == "failed":
                 raise SourceError(f"cannot read {step.source}: {step.message}")
             duration_s = step.duration_s
             continue
         observer.step(source.name, step.time_s, duration_s)
-        for window in step.windows:
-            if views := registered_views(window, kit.networks.aligner):
-                weight = Aspect(glimpse(views, window, reconstructor, kit.networks.small)).weight
-                if window.track not in best or weight > best[window.track][0]:
-                    best[window.track] = weight, views, window.middle
+        for window, views, glimpse in seen:
+            weight = Aspect(glimpse).weight
+            if window.track not in best or weight > best[window.track][0]:
+                best[window.track] = weight, views, window.middle
         for ending in step.endings:
             if (found := best.pop(ending.track, None)) and ending.is_confirmed:
                 yield found[1:]
