@@ -1,5 +1,6 @@
 """Any face embedder of the usual kind: an aligned 112x112 RGB face in, a vector out."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -18,9 +19,9 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 class Embedder:
     def __init__(
-        self, path: Path, *, input_range: str = "0..255", device: str = "cpu", rewrite: Rewrite | None = None
+        self, path: Path, *, input_range: str = "0..255", device: str = "cpu", rewrites: Sequence[Rewrite] = ()
     ) -> None:
-        self._session = open_network(path, device=device, rewrite=rewrite)
+        self._session = open_network(path, device=device, rewrites=rewrites)
         self._gain, self._offset = INPUT_RANGES[input_range]
         inputs = self._session.get_inputs()
         picture = next((each for each in inputs if each.name == "data"), inputs[0])

@@ -45,8 +45,9 @@ class Networks:
         names, large, large_id = [detector_name, "smallface (built in)"], None, None
         if path := settings.embedder or found.get("sface"):
             input_range = settings.embedder_range if settings.embedder else "0..255"
-            large, digest = RestoringEmbedder(path, restorer, input_range=input_range, device=device), sha256(path)
+            digest = sha256(path)
             is_sface = digest in (catalog.SFACE.sha256, _SFACE_COPY) and input_range == "0..255"
+            large = RestoringEmbedder(path, restorer, input_range=input_range, device=device, may_round=is_sface)
             large_id = fingerprint("sface" if is_sface else digest, input_range, sha256(restorer))
             names.append(f"SFace ({path.name})" if is_sface else path.name)
         small_id = fingerprint(sha256(aligner), sha256(small))

@@ -5,17 +5,23 @@ from pathlib import Path
 import numpy as np
 
 from streamface.models.embedder import Embedder
-from streamface.models.rewrites import spell_out_prelu
-from streamface.models.runtime import open_network
+from streamface.models.rewrites import multiply_in_bytes, spell_out_prelu
+from streamface.models.runtime import open_network, uses_cuda
 
 RESTORED_UNDER_PX = 32
 
 
 class RestoringEmbedder(Embedder):
-    """A large embedder with the restorer before it. What that draws is a guess, so it is never shown or kept."""
+    """A large embedder with the restorer before it. What that draws is a guess, so it is never shown or kept.
 
-    def __init__(self, path: Path, restorer: Path, *, input_range: str = "0..255", device: str = "cpu") -> None:
-        super().__init__(path, input_range=input_range, device=device, rewrite=spell_out_prelu)
+    `may_round` is for an embedder that is known to lose nothing when its large layers run in bytes.
+    """
+
+    def __init__(
+        self, path: Path, restorer: Path, *, input_range: str = "0..255", device: str = "cpu", may_round: bool = False
+    ) -> None:
+        rounding = [multiply_in_bytes] if may_round and not uses_cuda(device) else []
+        super().__init__(path, input_range=input_range, device=device, rewrites=[*rounding, spell_out_prelu])
         self._restorer = open_network(restorer, device=device)
 
     def restore(self, face: np.ndarray) -> np.ndarray:

@@ -1,9 +1,14 @@
-"""Changes to other makers' ONNX graphs, made as they load, that leave what they compute as it is."""
+"""Changes to other makers' ONNX graphs, made as they load, that make them quicker or take any size."""
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 if TYPE_CHECKING:  # slow to import, and the built-in models do not need it
-    from onnx import ModelProto
+    from onnx import ModelProto, NodeProto
+
+WORTH_BYTES = 200_000
+"""A layer with fewer weights loses more time in changing to bytes and back than it gains."""
 
 
 def free_the_input_size(model: "ModelProto") -> None:
@@ -37,3 +42,55 @@ def spell_out_prelu(model: "ModelProto") -> None:
         ]
     model.graph.ClearField("node")
     model.graph.node.extend(nodes)
+
+
+def multiply_in_bytes(model: "ModelProto") -> None:
+    """Rounds the large dense and 1x1 layers, weights and inputs, to bytes, which a processor multiplies far faster."""
+    from onnx import NodeProto
+    from onnx.numpy_helper import to_array
+
+    stored = {each.name: each for each in model.graph.initializer}
+    stored |= {
+        node.output[0]: stored[node.input[0]]
+        for node in model.graph.node
+        if node.op_type == "Cast" and node.input[0] in stored
+    }
+    nodes: list[NodeProto] = []
+    for node in model.graph.node:
+        is_large = _is_matrix_product(node) and np.prod(getattr(stored.get(node.input[1]), "dims", 0)) >= WORTH_BYTES
+        nodes += _in_bytes(node, to_array(stored[node.input[1]])) if is_large else [node]
+    model.graph.ClearField("node")
+    model.graph.node.extend(nodes)
+
+
+def _is_matrix_product(node: "NodeProto") -> bool:
+    from onnx.helper import get_attribute_value
+
+    given = {each.name: get_attribute_value(each) for each in node.attribute}
+    plain = {"alpha": 1, "beta": 1, "transA": 0, "transB": 1, "group": 1, "pads": [0] * 4, "auto_pad": b"NOTSET"}
+    plain |= dict.fromkeys(("kernel_shape", "strides", "dilations"), [1, 1])
+    needed = {"Conv": "kernel_shape", "Gemm": "transB"}.get(node.op_type)
+    return needed in given and all(plain.get(name) == value for name, value in given.items())
+
+
+def _in_bytes(node: "NodeProto", weights: np.ndarray) -> list["NodeProto"]:
+    """Weights get seven bits, since processors without VNNI add pairs of products in sixteen."""
+    from onnx.helper import make_node
+    from onnx.numpy_helper import from_array
+
+    (x, _, *bias), (y,), matrix = node.input, node.output, weights.reshape(len(weights), -1).astype(np.float32)
+    steps = abs(matrix).max(1) / 63 + np.float32(1e-20)
+    constants = {f"{y}/bytes": np.rint(matrix / steps[:, None]).astype(np.int8).T, f"{y}/steps": steps}
+    nodes = [make_node("Constant", [], [name], value=from_array(values)) for name, values in constants.items()]
+
+    def product(rows: str, result: str) -> "NodeProto":
+        return make_node("DynamicQuantizeMatMul", [rows, *constants, "", *bias], [result], domain="com.microsoft")
+
+    if node.op_type == "Gemm":
+        return [*nodes, product(x, y)]
+    return [
+        *nodes,
+        make_node("Transpose", [x], [f"{y}/pixels"], perm=[0, 2, 3, 1]),
+        product(f"{y}/pixels", f"{y}/product"),
+        make_node("Transpose", [f"{y}/product"], [y], perm=[0, 3, 1, 2]),
+    ]

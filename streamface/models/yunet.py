@@ -55,7 +55,7 @@ class OnnxYuNet:
     """The makers' ONNX file, freed from the 640x640 input that it declares."""
 
     def __init__(self, path: Path, *, device: str = "cpu") -> None:
-        self._session = open_network(path, device=device, rewrite=free_the_input_size)
+        self._session = open_network(path, device=device, rewrites=[free_the_input_size])
         self._outputs = [f"{head}_{stride}" for stride in STRIDES for head in ("cls", "obj", "bbox", "kps")]
 
     def __call__(self, image: np.ndarray, min_score: float) -> Faces:
