@@ -19,11 +19,15 @@ class Vectors:
     texture: np.ndarray
     error: np.ndarray
 
+    def at(self, rows: np.ndarray, columns: np.ndarray) -> "Vectors":
+        """Those of some pixels, as (frames, pixels, ...) arrays."""
+        return Vectors(*(each[:, rows, columns] for each in (self.xy, self.texture, self.error)))
+
 
 def match_blocks(reference: np.ndarray, frames: np.ndarray, *, block: int = 7, reach: int = 2) -> Vectors:
     """Motion from a (rows, columns) float32 picture to (n, rows, columns) others, up to `2 * reach + 1` pixels."""
     rows, columns = reference.shape
-    coarse = _best_shifts(_halved(reference[None])[0], _halved(frames), block // 2 + 2, reach)
+    coarse = _best_shifts(cv2.pyrDown(reference), halved(frames), block // 2 + 2, reach)
     whole = 2 * coarse.repeat(2, 1).repeat(2, 2)[:, :rows, :columns]
     whole += _best_shifts(reference, _moved(frames, whole), block, 1)
     # What is left is under a pixel, where a block's difference is nearly linear in its shift.
@@ -39,7 +43,7 @@ def match_blocks(reference: np.ndarray, frames: np.ndarray, *, block: int = 7, r
     return Vectors(whole + part.clip(-1, 1), np.stack([xx, xy, yy], -1), error)
 
 
-def _halved(pictures: np.ndarray) -> np.ndarray:
+def halved(pictures: np.ndarray) -> np.ndarray:
     return np.array([cv2.pyrDown(picture) for picture in pictures])
 
 

@@ -6,12 +6,14 @@ import cv2
 import numpy as np
 
 from streamface import geometry
-from streamface.registration.blocks import Vectors, match_blocks
+from streamface.registration.blocks import Vectors, halved, match_blocks
 
 MIN_LIKENESS = 0.8
 """A frame whose face correlates less than this with the reference's, once moved, did not register."""
 FITTED_VECTORS = 100
 """Neighbouring pixels' blocks overlap, so about this many vectors say all that a face's do."""
+HALVED_FROM_PX = 24
+"""A face this wide has its blocks matched at half size, which is quicker and reaches twice as far."""
 
 
 @dataclass(frozen=True)
@@ -38,9 +40,8 @@ def register(reference: np.ndarray, frames: np.ndarray, *, face_px: float) -> li
     by_x, by_y = np.stack([x, -y, x * 0 + 1, x * 0], 1), np.stack([y, x, x * 0, x * 0 + 1], 1)
     stiffness = np.diag([1, 1, 1e-6, 1e-6]) * 4 * face_px**2  # neighbouring frames differ little in size and turn
     stride = max(1, len(inside) // FITTED_VECTORS)
-    parameters = _fit_to_vectors(
-        match_blocks(reference, frames), inside[::stride], stride * focus[::stride], by_x[::stride], by_y[::stride]
-    )
+    vectors = _vectors_at(reference, frames, *np.divmod(inside[::stride], reference.shape[1]), face_px)
+    parameters = _fit_to_vectors(vectors, stride * focus[::stride], by_x[::stride], by_y[::stride])
 
     def matrix(of: np.ndarray) -> np.ndarray:
         return geometry.similarity(np.hypot(1 + of[0], of[1]), np.arctan2(of[1], 1 + of[0]), of[2:], about_xy=centre_xy)
@@ -63,14 +64,18 @@ def register(reference: np.ndarray, frames: np.ndarray, *, face_px: float) -> li
     return _judge(reference, brought_back(frames), [*map(matrix, parameters)], inside)
 
 
-def _fit_to_vectors(
-    vectors: Vectors, inside: np.ndarray, focus: np.ndarray, by_x: np.ndarray, by_y: np.ndarray
-) -> np.ndarray:
+def _vectors_at(
+    reference: np.ndarray, frames: np.ndarray, rows: np.ndarray, columns: np.ndarray, face_px: float
+) -> Vectors:
+    if face_px < HALVED_FROM_PX:
+        return match_blocks(reference, frames).at(rows, columns)
+    half = match_blocks(cv2.pyrDown(reference), halved(frames)).at(rows // 2, columns // 2)
+    return Vectors(2 * half.xy, half.texture / 4, half.error)
+
+
+def _fit_to_vectors(vectors: Vectors, focus: np.ndarray, by_x: np.ndarray, by_y: np.ndarray) -> np.ndarray:
     """Robust least squares, trusting each vector as far as its block has texture and matched well."""
-    count = len(vectors.xy)
-    moves = vectors.xy.reshape(count, -1, 2)[:, inside]
-    trust = focus / (vectors.error.reshape(count, -1)[:, inside] + 10)
-    texture = vectors.texture.reshape(count, -1, 3)[:, inside]
+    moves, texture, trust = vectors.xy, vectors.texture, focus / (vectors.error + 10)
     fitted = np.median(moves, axis=1, keepdims=True)
     for _ in range(2):
         xx, xy, yy = (texture * (trust / (1 + np.square(moves - fitted).sum(2)) ** 2)[..., None]).transpose(2, 0, 1)

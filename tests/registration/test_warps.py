@@ -25,7 +25,7 @@ def seen(name, width_px, move, rng, noise=2):
     ).astype(np.float32)
 
 
-@pytest.mark.parametrize(("width_px", "reach", "limit"), [(24, 3.5, 0.05), (12, 1.5, 0.1), (8, 1, 0.15)])
+@pytest.mark.parametrize(("width_px", "reach", "limit"), [(40, 7, 0.05), (24, 3.5, 0.05), (12, 1.5, 0.1), (8, 1, 0.15)])
 def test_known_shifts_are_recovered_to_a_small_fraction_of_a_pixel(width_px, reach, limit):
     rng = np.random.default_rng(0)
     shifts = rng.uniform(-reach, reach, (20, 2))
