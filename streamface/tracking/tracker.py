@@ -60,6 +60,18 @@ def assign(costs: np.ndarray) -> list[tuple[int, int]]:
     return [(row, column) for row, column in zip(*linear_sum_assignment(costs), strict=True) if possible[row, column]]
 
 
+def _needs_closer_look(track: Track, frame: Frame) -> bool:
+    """A lost face is looked for at the first, second, fourth, eighth... search, since most have simply left."""
+    if track.seen_index != frame.index:
+        return (_tick_at(frame.time_s) - _tick_at(track.seen_s)).bit_count() <= 1
+    return track.detections == 1 or frame.time_s - track.detected_s > RECHECK_S
+
+
+def _tick_at(time_s: float) -> int:
+    """Searches fall on fixed times, so that a scan from any starting point makes the same ones."""
+    return math.floor(time_s * SEARCHES_PER_S + 1e-3)
+
+
 class Tracker:
     def __init__(self, search: Search) -> None:
         self._search = search
@@ -83,8 +95,7 @@ class Tracker:
             self._gone.clear()
         self._index, self._time_s, self._size = frame.index, frame.time_s, frame.size
         self._follow(frame)
-        # Searches fall on fixed times, so that a scan from any starting point makes the same ones.
-        if (tick := math.floor(frame.time_s * SEARCHES_PER_S + 1e-3)) != self._tick:
+        if (tick := _tick_at(frame.time_s)) != self._tick:
             self._tick = tick
             self._detect(frame)
         for track, windower in self._tracks.items():
@@ -133,10 +144,7 @@ class Tracker:
         closer = [
             self._search.around(frame, box)
             for track, box, found in zip(tracks, expected, is_found, strict=True)
-            if not found
-            and (
-                track.seen_index != frame.index or track.detections == 1 or frame.time_s - track.detected_s > RECHECK_S
-            )
+            if not found and _needs_closer_look(track, frame)
         ]
         faces = distinct(Faces.join([faces, *closer])) if closer else faces
         if not len(faces):

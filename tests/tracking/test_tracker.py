@@ -101,6 +101,20 @@ def test_an_unchanged_picture_is_searched_once_and_then_only_at_each_sweep(kit):
     assert np.flatnonzero(np.diff(counts, prepend=0)).tolist() == [0, 30]
 
 
+def test_a_lost_face_is_looked_for_ever_more_rarely(kit):
+    looks = []
+
+    class Counting(Search):
+        def around(self, frame, box_xywh):
+            looks.append(frame.index)
+            return super().around(frame, box_xywh)
+
+    tracker = Tracker(Counting(kit.networks.detector, 16))
+    for index, image in enumerate(film(lambda t: [(EILEEN, 60 + t, 60, 40)] * (t < 9), 45)):
+        tracker.update(Frame.from_bgr(image, index, index / 15))
+    assert [index for index in looks if index >= 9] == [9, 12, 18, 30]
+
+
 @pytest.mark.parametrize(("people", "faces"), [([(EILEEN, 48, 48, 8)], 1), ([], 0)])
 def test_a_faint_hint_is_a_face_only_if_a_closer_look_finds_one(kit, people, faces):
     def detector(image, score):
