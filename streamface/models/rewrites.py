@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+import cv2
 import numpy as np
 
 if TYPE_CHECKING:  # slow to import, and the built-in models do not need it
@@ -68,7 +69,7 @@ def _is_matrix_product(node: "NodeProto") -> bool:
 
     given = {each.name: get_attribute_value(each) for each in node.attribute}
     plain = {"alpha": 1, "beta": 1, "transA": 0, "transB": 1, "group": 1, "pads": [0] * 4, "auto_pad": b"NOTSET"}
-    plain |= dict.fromkeys(("kernel_shape", "strides", "dilations"), [1, 1])
+    plain |= {name: [1, 1] for name in ("kernel_shape", "strides", "dilations")}
     needed = {"Conv": "kernel_shape", "Gemm": "transB"}.get(node.op_type)
     return needed in given and all(plain.get(name) == value for name, value in given.items())
 
@@ -79,8 +80,9 @@ def _in_bytes(node: "NodeProto", weights: np.ndarray) -> list["NodeProto"]:
     from onnx.numpy_helper import from_array
 
     (x, _, *bias), (y,), matrix = node.input, node.output, weights.reshape(len(weights), -1).astype(np.float32)
-    steps = abs(matrix).max(1) / 63 + np.float32(1e-20)
-    constants = {f"{y}/bytes": np.rint(matrix / steps[:, None]).astype(np.int8).T, f"{y}/steps": steps}
+    steps = np.maximum(matrix.max(1), -matrix.min(1)) / 63 + np.float32(1e-20)
+    matrix /= steps[:, None]  # in place, and turned by OpenCV, since this holds up every start
+    constants = {f"{y}/bytes": cv2.transpose(np.rint(matrix, out=matrix).astype(np.int8)), f"{y}/steps": steps}
     nodes = [make_node("Constant", [], [name], value=from_array(values)) for name, values in constants.items()]
 
     def product(rows: str, result: str) -> "NodeProto":
