@@ -5,10 +5,12 @@
 The loss is the squared error against a unit vector, so the network learns the mean of the embeddings
 that a picture could have come from. The length of that mean says how much the picture shows. `--tune` runs the
 second stage: it goes on from an exported network, on other blends than the first stage's.
+
+That loss teaches best what many faces share, which tells look-alikes apart least. So `--finish` adds a cost for
+being like other people, and one that readies the network to run in bytes.
 """
 
 import argparse
-from collections.abc import Callable
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -26,6 +28,9 @@ SIDE, VIEW = 48, geometry.grid(48, 96, 8, 16)
 FEATURES = 192  # the rank of the teacher's embeddings
 BATCH, GROUP, MIXED_BATCHES = 256, 32, 4
 REAL_SHARES = {"lfw": 0.1, "portraits": 0.015, "fairface": 0.105}
+CROWD = {"lfw": 5500, "portraits": 500, "fairface": 4000}
+RIVAL_WEIGHT, RIVAL_TEMPERATURE, SAME_PERSON = 1.4, 0.045, 0.45
+OUTLIER_WEIGHT, USUAL_DEVIATIONS = 0.3, 6
 
 
 def build() -> nn.Sequential:
@@ -102,6 +107,11 @@ class Lessons:
         pictures, targets = self._mixed(step // MIXED_BATCHES)
         return pictures[step % MIXED_BATCHES :: MIXED_BATCHES], targets[step % MIXED_BATCHES :: MIXED_BATCHES]
 
+    def crowd(self, step: int) -> np.ndarray:
+        """The targets of some real faces."""
+        rng = np.random.default_rng([self._seed, step, 1])
+        return np.concatenate([rng.choice(self.shard(name)[2], count) for name, count in CROWD.items()])
+
 
 def show(rng: np.random.Generator, faces: list[np.ndarray], poses: list[np.ndarray], width_px: float) -> np.ndarray:
     views = [geometry.compose(degrade.aligned_view(rng, pose, width_px), VIEW) for pose in poses]
@@ -110,29 +120,29 @@ def show(rng: np.random.Generator, faces: list[np.ndarray], poses: list[np.ndarr
     return degrade.filmed(rng, faces, KEPT_GRID, views, SIDE, width_px)
 
 
-def whiten(network: nn.Sequential, run: Callable[[np.ndarray], torch.Tensor], lessons: Lessons) -> None:
-    """Evens out the outputs' variances, on real training faces, by changing the last layer.
-
-    The network learns the teacher's commonest directions best, so they outweigh the rarer ones that tell people apart.
-    """
-    rng, outputs = np.random.default_rng(0), []
-    for name, groups in (("lfw", 160), ("fairface", 64)):
-        faces, poses, _ = lessons.shard(name)
-        for group in rng.integers(len(faces), size=(groups, GROUP)):
-            outputs.append(run(show(rng, list(faces[group]), list(poses[group]), rng.choice([12, 16, 24, np.inf]))))
-    seen = torch.cat(outputs)
-    variances, axes = torch.linalg.eigh(torch.cov(nn.functional.normalize(seen).T))
-    matrix, mean, last = (axes * (variances + variances.mean()) ** -0.5).T, seen.mean(0), network[-1]
-    matrix *= seen.norm() / ((seen - mean) @ matrix.T).norm()
-    last.weight.copy_(matrix @ last.weight)
-    last.bias.copy_(matrix @ (last.bias - mean))
+def likeness_to_rivals(outputs: torch.Tensor, targets: torch.Tensor, crowd: torch.Tensor) -> torch.Tensor:
+    """The mean cosine between each output and the other people in a crowd of targets whom it is most like."""
+    seen, own, crowd = (nn.functional.normalize(each) for each in (outputs, targets, crowd))
+    with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
+        cosines = (seen @ crowd.T).masked_fill(own @ crowd.T > SAME_PERSON, -1)
+        rivals = torch.softmax(cosines / RIVAL_TEMPERATURE, 1) @ crowd
+    return (seen * rivals).sum(1).mean()
 
 
-def unwhiten(last: nn.Linear, outputs: torch.Tensor, targets: torch.Tensor) -> None:
-    """Turns a shipped network's outputs back toward the teacher's, by least squares."""
-    solution = torch.linalg.lstsq(nn.functional.pad(outputs, (0, 1), value=1), targets).solution
-    last.weight.copy_(solution[:-1].T @ last.weight)
-    last.bias.copy_(last.bias @ solution[:-1] + solution[-1])
+def outliers_in(network: nn.Module) -> list[torch.Tensor]:
+    """A list to which each layer adds, as it trains, a cost for numbers so far beyond its usual ones that a byte
+    could not hold both."""
+    costs: list[torch.Tensor] = []
+
+    def measure(layer: nn.Module, _: object, output: torch.Tensor) -> None:
+        if layer.training:
+            some = output[: BATCH // 8]
+            costs.append(nn.functional.softshrink(some / some.detach().std(), USUAL_DEVIATIONS).square().mean())
+
+    for each in network.modules():
+        if isinstance(each, nn.BatchNorm2d | Residual):
+            each.register_forward_hook(measure)
+    return costs
 
 
 def main() -> None:
@@ -142,7 +152,9 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=8000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--tune", type=Path, metavar="ONNX")
+    parser.add_argument("--finish", action="store_true")
     args = parser.parse_args()
+    torch.set_flush_denormal(True)  # most rivals' shares are tiny, and a processor crawls on such numbers
     cv2.setNumThreads(1)
     torch.manual_seed(args.seed)
     network, lessons = build(), Lessons(args.work, args.seed, LATER_BLENDS if args.tune else FIRST_BLENDS)
@@ -152,15 +164,18 @@ def main() -> None:
             return network(as_input(pictures)).float()
 
     if args.tune:
-        pictures, targets = zip(*map(lessons.batch, range(32)), strict=True)
-        start_from(network, args.tune, as_input(np.concatenate(pictures[:4])))
-        with torch.no_grad():
-            unwhiten(network.eval()[-1], torch.cat([*map(run, pictures)]), torch.from_numpy(np.concatenate(targets)))
-        network.train()
+        start_from(network, args.tune, as_input(np.concatenate([lessons.batch(step)[0] for step in range(4)])))
+    outliers = outliers_in(network) if args.finish else []
 
     def loss_at(step: int) -> torch.Tensor:
-        pictures, targets = lessons.batch(step)
-        return nn.functional.mse_loss(run(pictures), torch.from_numpy(targets))
+        pictures, vectors = lessons.batch(step)
+        outputs, targets = run(pictures), torch.from_numpy(vectors)
+        loss = nn.functional.mse_loss(outputs, targets)
+        if args.finish:
+            loss += RIVAL_WEIGHT * likeness_to_rivals(outputs, targets, torch.from_numpy(lessons.crowd(step)))
+            loss += OUTLIER_WEIGHT * sum(outliers)
+            outliers.clear()
+        return loss
 
     (faces, poses, _), people = lessons.shard("held_out"), np.load(args.work / "held_out.folders.npy")
     firsts = [i for i in range(len(people) - 1) if people[i] == people[i + 1] and people[i] != people[i - 1]]
@@ -182,10 +197,8 @@ def main() -> None:
         )
 
     rate, checkpoint = (0.006, f"embedder-tuned{args.seed}.pt") if args.tune else (0.012, "embedder.pt")
+    rate = 0.0015 if args.finish else rate
     fit(network, loss_at, steps=args.steps, rate=rate, checkpoint=args.work / checkpoint, describe=describe)
-    with torch.no_grad():
-        whiten(network.eval(), run, lessons)
-        print(f"whitened  {describe()}")
     export(Shipped(network), geometry.FACE_SIDE, args.out)
 
 

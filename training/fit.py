@@ -1,11 +1,13 @@
 """The training loop and the export that the networks share."""
 
+import itertools
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 import torch
 from torch import nn
 
@@ -108,17 +110,26 @@ def export(network: nn.Module, side: int, path: Path) -> None:
     onnx.save(model, path)
 
 
+def _values_in(model: onnx.ModelProto, names: list[str]) -> dict[str, torch.Tensor]:
+    """Tensors of a graph as floats, whether it stores them as those, as halves or as bytes."""
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    side = model.graph.input[0].type.tensor_type.shape.dim[2].dim_value
+    blank = np.zeros((1, 3, side, side), np.float32)
+    values = onnxruntime.InferenceSession(model.SerializeToString(), options).run(names, {"data": blank})
+    return dict(zip(names, map(torch.tensor, values), strict=True))
+
+
 def start_from(network: nn.Module, path: Path, pictures: torch.Tensor) -> None:
-    """Gives a network the weights of its own export, so that training can go on without a checkpoint.
+    """Gives a network the weights of its own export, rounded or not, so that training can go on without a checkpoint.
 
     The export folded each normalisation into its convolution. A batch of typical `pictures` unfolds them again.
     """
-    graph = onnx.load(path).graph
-    stored = {
-        each.name.removesuffix(".half"): torch.tensor(onnx.numpy_helper.to_array(each)).float()
-        for each in graph.initializer
-    }
-    folded = iter([stored[name] for name in node.input[1:]] for node in graph.node if node.op_type in ("Conv", "Gemm"))
+    model = onnx.load(path)
+    layers = [node.input[1:] for node in model.graph.node if node.op_type in ("Conv", "Gemm")]
+    stored = _values_in(model, [*itertools.chain(*layers), *dict(network.named_parameters(recurse=False))])
+    folded = iter([stored[name] for name in names] for names in layers)
     owed: list[torch.Tensor] = []
 
     def load(module: nn.Module, inputs: tuple[torch.Tensor]) -> None:
