@@ -117,6 +117,9 @@ def hard_cases(bench, faces, padding):
         bench.add(name, f"{len(listed)} photos", bench.chances(each, sharp))
     for name in ("8 px", "24 px", "Blurred, 32 px"):
         bench.add(name, f"{len(listed)} poor crops", bench.chances(probes[name], poor))
+    for name in ("Masked, 24 px", "Sunglasses, 24 px", "Grey night, 24 px"):
+        alike = bench.templates([CONDITIONS[name][1](head) for head in listed[:40]])
+        bench.add_alone(name, "1 photo, likewise (40 lists)", probes[name], alike, 40)
     for name in ("8 px", "24 px"):
         bench.add_alone(name, "1 photo (40 lists)", probes[name], sharp, 40)
         if padding:

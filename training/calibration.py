@@ -17,10 +17,12 @@ from streamface.pipeline import Kit
 from streamface.reconstruction import VARIANTS
 from streamface.settings import Settings
 from streamface.threads import one_thread_each
-from training.people import fairface_photos, lfw_people
+from training.people import fairface_photos, lfw_people, training_photos
 
 FAIRFACE_PEOPLE = 1000
 """The first of the held-out FairFace photos widen the cohort. The rest are for measuring false alarms by group."""
+PORTRAITS_EVERY = 10
+"""Some of the portraits join the cohort, which has few other old, grey photos or heavy moustaches and beards."""
 
 
 def main() -> None:
@@ -37,6 +39,10 @@ def main() -> None:
     with Terminal() as terminal, one_thread_each():
         kit = Kit.load(Settings(models=args.data / "models"), terminal)
         people = read_all(photos, lambda path: read_head(path, kit.networks), terminal)
+        portraits = {
+            photo.name: [photo] for photo in training_photos(args.data / "faces")["portraits"][::PORTRAITS_EVERY]
+        }
+        extras = read_all(portraits, lambda path: read_head(path, kit.networks), terminal)
         comparers = [kit.comparer, replace(kit.comparer, networks=kit.networks.without_large())]
         collections = ["lfw" if name in lfw else "fairface" for name in people]
         fitted = calibrate_on_people(
@@ -47,6 +53,7 @@ def main() -> None:
             terminal,
             others_on=args.others_on,
             collections=collections,
+            extras=[heads[0] for heads in extras.values()],
         )
     save_arrays(args.out, calibration.KIND, calibration.VERSION, *calibration.packed(fitted))
 

@@ -7,15 +7,16 @@ import numpy as np
 
 from streamface.errors import UsageError
 from streamface.events import Observer
+from streamface.learning.guises import in_guises
 from streamface.learning.people import face_of
 from streamface.learning.probes import filmed_probes
-from streamface.learning.trials import Cast, Trials, twins_among
+from streamface.learning.trials import EXTRA, Cast, Trials, twins_among
 from streamface.matching import cohort
 from streamface.matching.calibration import Calibration, SizeFit, Space
 from streamface.matching.evidence import Probe
 from streamface.matching.scoring import Matcher
 from streamface.matching.tails import Tail
-from streamface.matching.templates import SIZES_PX, Comparer, Templates, shrunk, stacked
+from streamface.matching.templates import SIZES_PX, Comparer, Templates, chosen, shrunk, stacked
 from streamface.reconstruction import RECONSTRUCTORS, VARIANTS, Reconstructor
 from streamface.threads import in_parallel
 
@@ -26,7 +27,7 @@ NO_FLOOR = -1e9
 RIVALS = 1000
 """The weights are learned for a list of this length."""
 MIN_TRACKS = 20
-POOR_PHOTO_EVERY = 6
+POOR_PHOTO_EVERY, GUISE_EVERY = 6, 8
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ def calibrate_on_people(
     *,
     others_on: int | None = None,
     collections: Sequence[str] | None = None,
+    extras: Sequence[np.ndarray] = (),
 ) -> list[Calibration]:
     """One calibration for each comparer, from each person's heads. The first comparer has all the models of the rest.
 
@@ -70,19 +72,22 @@ def calibrate_on_people(
     `defaults` lends its weights where too few people have two photos.
 
     `collections` names where each person's photos came from. People of one collection are more alike than those of
-    two, so each collection gets a tail of its own, beside the tail of them all.
+    two, so each collection gets a tail of its own, beside the tail of them all. `extras` are heads that only join the
+    cohort, as do some of the people in a guise.
     """
-    comparer, has_pair = comparers[0], np.array([len(heads) > 1 for heads in people])
-    templates = _enrol(people, comparer, observer)
-    cast = Cast(has_pair, np.array(collections or [""] * len(people)), twins_among(templates, comparer)[1])
-    if (repeats := np.tril(cast.twins, -1).any(1).sum()) > len(people) / 2:
+    extras = [*extras, *in_guises([heads[0] for heads in people[::GUISE_EVERY]])]
+    comparer, everyone = comparers[0], [*people, *([head] for head in extras)]
+    templates = _enrol(everyone, comparer, observer)
+    origins = np.array([*(collections or [""] * len(people)), *[EXTRA] * len(extras)])
+    cast = Cast(np.array([len(heads) > 1 for heads in everyone]), origins, twins_among(templates, comparer)[1])
+    if (repeats := np.tril(cast.twins, -1)[cast.is_scored].any(1).sum()) > len(people) / 2:
         raise UsageError(
             f"{repeats} of the {len(people)} people have the same face as another: give each person one folder or name"
         )
     makers: dict[str, Reconstructor] = {
         name: RECONSTRUCTORS[VARIANTS[name][0]](comparer.linear.prior, VARIANTS[name][1]) for name in variants
     }
-    heads, few = [each[:2][-1] for each in people], others_on or len(people)
+    heads, few = [each[:2][-1] for each in everyone], min(others_on or len(people), len(people))
     fits: list[dict[int, SizeFit]] = [{} for _ in comparers]
     for index, size in enumerate(SIZES_PX):
         probes = []
@@ -101,7 +106,7 @@ def calibrate_on_people(
             each.id,
             list(each.networks.names[1:]),
             len(people),
-            twins_among(templates, each)[0],
+            twins_among(chosen(templates, cast.is_scored), each)[0],
             own,
         )
         for own, each in zip(fits, comparers, strict=True)
@@ -144,7 +149,9 @@ def _fit_size(
     spreads = q.std((0, 1))
     if paired.sum() >= MIN_PAIRS or default is None:
         who, of_paired = main.who[paired], q[paired] / spreads
-        weights = learn_weights(of_paired[np.arange(len(who)), who], of_paired[~cast.twins[who]]) / spreads
+        weights = (
+            learn_weights(of_paired[np.arange(len(who)), who], of_paired[~cast.twins[who] & cast.is_scored]) / spreads
+        )
     else:
         weights = _borrowed(default, entries) / spreads
     space = Space([(part, name, float(w)) for (part, name), w in zip(entries, weights, strict=True)], centres)
@@ -154,9 +161,17 @@ def _fit_size(
         strangers, own = trials.scores(space.probe_vectors(each.parts), each.who)
         tails[name] = [Tail.fit(scores) for scores in strangers]
         floors[name] = float(np.quantile(own, 0.02)) if len(own) >= MIN_PAIRS else NO_FLOOR
-    least_clarity, clear_above = np.quantile(main.clarities, [0.05, 0.25]).tolist()
+    least_clarity, clear_above = np.quantile(main.clarities[cast.is_scored[main.who]], [0.05, 0.25]).tolist()
     return SizeFit(
-        space, people, cohort_probes, float(np.median(main.widths_px)), least_clarity, clear_above, tails, floors
+        space,
+        people,
+        cohort_probes,
+        trials.least_deviation,
+        float(np.median(main.widths_px)),
+        least_clarity,
+        clear_above,
+        tails,
+        floors,
     )
 
 
@@ -204,9 +219,8 @@ def adapt_to_camera(
             raw = vectors @ fit.cohort_people.T
             # The cohort's own probes include one of each cohort person, which the top of each row stands for.
             person_norms = cohort.norms(np.sort(fit.cohort_people @ fit.cohort_probes.T)[:, :-1])
-            pooled.append(
-                cohort.normalised(raw, cohort.norms_without_each(raw, np.zeros(raw.shape, bool)), person_norms).ravel()
-            )
+            probe_norms = cohort.norms_without_each(raw, np.zeros(raw.shape, bool))
+            pooled.append(cohort.normalised(raw, probe_norms, person_norms, fit.least_deviation).ravel())
             sizes[size] = replace(fit, cohort_probes=np.vstack([fit.cohort_probes, vectors]))
     tails = [Tail.fit(np.concatenate(pooled))]
     if listed and len(probes) * len(listed.watchlist.names) >= 200:

@@ -7,6 +7,10 @@ import numpy as np
 from streamface.matching import cohort
 from streamface.matching.templates import Comparer, Templates
 
+EXTRA = "extra"
+"""The origin of someone who only widens the cohort, and is never scored."""
+LEAST_DEVIATION_SHARE = 0.25
+
 
 @dataclass(frozen=True)
 class Cast:
@@ -18,6 +22,10 @@ class Cast:
     has_pair: np.ndarray
     origins: np.ndarray
     twins: np.ndarray
+
+    @property
+    def is_scored(self) -> np.ndarray:
+        return self.origins != EXTRA
 
 
 def twins_among(templates: Templates, comparer: Comparer) -> tuple[float, np.ndarray]:
@@ -39,6 +47,7 @@ class Trials:
         # Where a person has no probe in the cohort there is nothing to leave out, which is the same as the lowest.
         self._person_norms = np.tile(by_person[everyone, against_cohort.argmin(1)], (len(people), 1, 1))
         self._person_norms[cohort_who] = by_person.transpose(1, 0, 2)
+        self.least_deviation = float(np.quantile(by_person[cast.is_scored, 0, 1], LEAST_DEVIATION_SHARE))
 
     def scores(self, probes: np.ndarray, who: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
         """Strangers' scores with each collection as the list, then all of them; and people's against their own photo.
@@ -54,9 +63,11 @@ class Trials:
         def against(listed: np.ndarray, wanted: np.ndarray) -> np.ndarray:
             pairs = np.ix_(listed[who], listed)
             less_shared = cohort.without_shared_likeness(raw[pairs], of_strangers[listed[who]])
-            return cohort.normalised(less_shared, probe_norms[pairs], person_norms[pairs])[wanted[pairs]]
+            return cohort.normalised(less_shared, probe_norms[pairs], person_norms[pairs], self.least_deviation)[
+                wanted[pairs]
+            ]
 
-        lists = [cast.origins == origin for origin in np.unique(cast.origins)]
+        lists = [cast.origins == origin for origin in np.unique(cast.origins[cast.is_scored])]
         own = np.concatenate([against(listed, is_own & cast.has_pair) for listed in lists])
-        lists += [np.ones(len(self._people), bool)] * (len(lists) > 1)
+        lists += [cast.is_scored] * (len(lists) > 1)
         return [against(listed, ~is_same) for listed in lists], own

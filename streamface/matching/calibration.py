@@ -55,6 +55,7 @@ class SizeFit:
     space: Space
     cohort_people: np.ndarray
     cohort_probes: np.ndarray
+    least_deviation: float
     width_px: float
     least_clarity: float
     clear_above: float
@@ -91,6 +92,7 @@ class Calibration:
             tails = {name: [asdict(tail) for tail in tails] for name, tails in fit.tails.items()}
             sizes[size] = {
                 "entries": fit.space.entries,
+                "least_deviation": fit.least_deviation,
                 "width_px": fit.width_px,
                 "least_clarity": fit.least_clarity,
                 "clear_above": fit.clear_above,
@@ -122,6 +124,7 @@ class Calibration:
                 Space(fit["entries"], centres),
                 people,
                 probes,
+                fit["least_deviation"],
                 fit["width_px"],
                 fit["least_clarity"],
                 fit["clear_above"],

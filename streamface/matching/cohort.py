@@ -32,10 +32,14 @@ def norms(cohort_scores: np.ndarray) -> np.ndarray:
     return np.stack([top.mean(-1), top.std(-1) + 1e-6], -1)
 
 
-def normalised(scores: np.ndarray, probe_norms: np.ndarray, person_norms: np.ndarray) -> np.ndarray:
-    return (
-        (scores - probe_norms[..., 0]) / probe_norms[..., 1] + (scores - person_norms[..., 0]) / person_norms[..., 1]
-    ) / 2
+def normalised(
+    scores: np.ndarray, probe_norms: np.ndarray, person_norms: np.ndarray, least_deviation: float
+) -> np.ndarray:
+    """A face of a kind that the cohort lacks has a small deviation, which would lift its look-alikes' scores."""
+    probe, person = (
+        (scores - each[..., 0]) / np.maximum(each[..., 1], least_deviation) for each in (probe_norms, person_norms)
+    )
+    return (probe + person) / 2
 
 
 def without_shared_likeness(raw: np.ndarray, cohort_scores: np.ndarray) -> np.ndarray:

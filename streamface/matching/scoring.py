@@ -14,8 +14,8 @@ from streamface.matching.templates import Comparer, blur_factor
 from streamface.matching.watchlist import Watchlist
 
 CANDIDATES, SHORTLIST = 5, 16
-SHORTEST_LIST = 50
-"""A shorter list cannot show all of the likeness that shared light gives, so it is counted as this long."""
+SHORTEST_LIST, LONE_LIST = 50, 100
+"""A short list shows little of the likeness that shared light gives, and a list of one none: they count as more."""
 RIVAL_SHARE = 0.75
 """A runner-up who is a match too, with this share of the leader's score, leaves it open who was seen."""
 SETTLED_SHARE = 0.01
@@ -79,7 +79,7 @@ class Matcher:
         size, names = self.calibration.size_of(probe), self.watchlist.names
         if not names:  # a live watch goes on while its list is empty
             return Scores((), 1.0, None, False, False)
-        fit, people = self.calibration.sizes[size], max(len(names), SHORTEST_LIST)
+        fit, people = self.calibration.sizes[size], max(len(names), SHORTEST_LIST if len(names) > 1 else LONE_LIST)
         rows, scores = self.normalised(probe, size, SHORTLIST)
         log_chances = np.max([tail.log_chance(scores) for tail in fit.tails[self._reconstructor]], axis=0)
         log_chances = np.minimum(log_chances + np.log(blur_factor(self.watchlist.templates)[rows]), 0)
@@ -111,4 +111,4 @@ class Matcher:
         rows = np.argpartition(-raw, min(count, len(raw)) - 1)[:count]
         if len(new := rows[np.isnan(norms[rows]).any(1)]):
             norms[new] = cohort.norms(people[new] @ fit.cohort_probes.T)
-        return rows, cohort.normalised(raw[rows], cohort.norms(cohort_scores), norms[rows])
+        return rows, cohort.normalised(raw[rows], cohort.norms(cohort_scores), norms[rows], fit.least_deviation)

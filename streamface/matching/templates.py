@@ -42,7 +42,7 @@ def blur_factor(templates: Templates) -> np.ndarray:
 
     The range is from sharp photos to 10 px crops, as measured on development people.
     """
-    return 6 ** np.interp(templates["blur"][:, 0], [0.86, 0.97], [0, 1])
+    return 6 ** np.interp(templates["blur"][:, 0], [0.86, 0.96], [0, 1])
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,11 @@ def test_a_listed_person_who_is_in_the_cohort_too_loses_next_to_nothing():
     assert cohort.norms(np.append(strangers(900), 9)) == pytest.approx(cohort.norms(strangers(900)), abs=0.03)
 
 
+@pytest.mark.parametrize(("deviation", "score"), [(2, 2), (1, 3), (0.1, 3)])
+def test_a_face_unlike_the_whole_cohort_gains_nothing_by_its_small_deviation(deviation, score):
+    assert cohort.normalised(np.array(5), np.array([1, deviation]), np.array([1, 2]), 1) == score
+
+
 @pytest.mark.parametrize("others", [1, 10, 200, 10_000])
 @pytest.mark.parametrize("likeness", [0, -2])
 def test_a_list_no_more_alike_than_the_cohort_changes_no_score(others, likeness):

@@ -131,8 +131,15 @@ def test_a_stricter_rate_names_no_more_and_a_longer_list_raises_the_chance(tmp_p
         tracks(video, watchlist=gallery, false_alarm_rate=max(short.false_alarm_chance / 2, 1e-9))[0].verdict
         == "inconclusive"
     )
-    assert short.false_alarm_chance == pytest.approx(50 * 10 ** -short.candidates[0].score, rel=0.1)
+    assert short.false_alarm_chance == pytest.approx(1 - (1 - 10 ** -short.candidates[0].score) ** 50, rel=0.01)
     for number in range(78):
         shutil.copy(gallery / f"{GRACE}.jpg", gallery / f"{number}.jpg")
     (long,) = tracks(video, watchlist=gallery)
-    assert long.false_alarm_chance == pytest.approx(80 * 10 ** -long.candidates[0].score, rel=0.1)
+    assert long.false_alarm_chance == pytest.approx(1 - (1 - 10 ** -long.candidates[0].score) ** 80, rel=0.01)
+
+
+def test_a_list_of_one_is_counted_as_a_hundred(tmp_path, gallery):
+    (gallery / f"{GRACE}.jpg").unlink()
+    video = write(tmp_path / "a.mp4", film(lambda t: [(EILEEN, 80 + t / 2, 60, 11)], 15))
+    (track,) = tracks(video, watchlist=gallery)
+    assert track.false_alarm_chance == pytest.approx(1 - (1 - 10 ** -track.candidates[0].score) ** 100, rel=0.01)
