@@ -145,6 +145,16 @@ def outliers_in(network: nn.Module) -> list[torch.Tensor]:
     return costs
 
 
+def drop_blank(last: nn.Linear, outputs: torch.Tensor) -> None:
+    """Takes away the direction of the mean of `outputs`, which are for faces too small to show much.
+
+    Knowing nothing, a finished network points away from everyone, which would make all such faces alike.
+    """
+    blank = nn.functional.normalize(outputs.mean(0), dim=0)
+    last.weight -= blank.outer(blank @ last.weight)
+    last.bias -= blank * (blank @ last.bias)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
@@ -199,6 +209,13 @@ def main() -> None:
     rate, checkpoint = (0.006, f"embedder-tuned{args.seed}.pt") if args.tune else (0.012, "embedder.pt")
     rate = 0.0015 if args.finish else rate
     fit(network, loss_at, steps=args.steps, rate=rate, checkpoint=args.work / checkpoint, describe=describe)
+    if args.finish:
+        faces, poses, _ = lessons.shard("lfw")
+        tiny = [
+            show(rng, list(faces[group]), list(poses[group]), 8) for group in rng.integers(len(faces), size=(64, GROUP))
+        ]
+        with torch.no_grad():
+            drop_blank(network.eval()[-1], torch.cat([*map(run, tiny)]))
     export(Shipped(network), geometry.FACE_SIDE, args.out)
 
 
