@@ -72,3 +72,8 @@ print("hub", constants.HF_HUB_DISABLE_TELEMETRY, "openvino" in sys.modules)
         "ort 1",
         "hub True False",
     ]
+
+
+def test_telemetry_is_off_before_any_training_recipe_runs():
+    code = "import os, sys, training; print(os.environ['ORT_DISABLE_TELEMETRY'], 'onnxruntime' in sys.modules)"
+    assert python(code, ORT_DISABLE_TELEMETRY="0").split() == ["1", "False"]
