@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 import torch
 from torch import nn
+
+from streamface.models.runtime import open_network
 
 
 def layer(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> nn.Sequential:
@@ -110,15 +111,15 @@ def export(network: nn.Module, side: int, path: Path) -> None:
     onnx.save(model, path)
 
 
-def _values_in(model: onnx.ModelProto, names: list[str]) -> dict[str, torch.Tensor]:
+def _values_in(path: Path, names: list[str]) -> dict[str, torch.Tensor]:
     """Tensors of a graph as floats, whether it stores them as those, as halves or as bytes."""
-    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    side = model.graph.input[0].type.tensor_type.shape.dim[2].dim_value
-    blank = np.zeros((1, 3, side, side), np.float32)
-    values = onnxruntime.InferenceSession(model.SerializeToString(), options).run(names, {"data": blank})
-    return dict(zip(names, map(torch.tensor, values), strict=True))
+
+    def show_them(model: onnx.ModelProto) -> None:
+        model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+
+    session = open_network(path, rewrites=[show_them])
+    blank = np.zeros((1, *session.get_inputs()[0].shape[1:]), np.float32)
+    return dict(zip(names, map(torch.tensor, session.run(names, {"data": blank})), strict=True))
 
 
 def start_from(network: nn.Module, path: Path, pictures: torch.Tensor) -> None:
@@ -126,9 +127,8 @@ def start_from(network: nn.Module, path: Path, pictures: torch.Tensor) -> None:
 
     The export folded each normalisation into its convolution. A batch of typical `pictures` unfolds them again.
     """
-    model = onnx.load(path)
-    layers = [node.input[1:] for node in model.graph.node if node.op_type in ("Conv", "Gemm")]
-    stored = _values_in(model, [*itertools.chain(*layers), *dict(network.named_parameters(recurse=False))])
+    layers = [node.input[1:] for node in onnx.load(path).graph.node if node.op_type in ("Conv", "Gemm")]
+    stored = _values_in(path, [*itertools.chain(*layers), *dict(network.named_parameters(recurse=False))])
     folded = iter([stored[name] for name in names] for names in layers)
     owed: list[torch.Tensor] = []
 
