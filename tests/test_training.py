@@ -1,27 +1,11 @@
 import itertools
 
-import cv2
 import numpy as np
 import onnx
-import pytest
 from onnx import helper, numpy_helper
 
 from streamface.models.runtime import open_network
 from training.rounding import round_to_bytes
-from training.tracks import in_colours_of
-
-
-@pytest.mark.parametrize(
-    "camera",
-    [lambda face: face, lambda face: face // 2 + 10, lambda face: face[..., [1, 1, 1]]],
-    ids=["same", "dark", "grey"],
-)
-def test_the_restorers_target_has_the_cameras_colours_and_the_photos_detail(camera):
-    rng = np.random.default_rng(0)
-    shades = cv2.resize(rng.uniform(50, 200, (6, 6, 3)), (112, 112))
-    sharp = (shades + rng.uniform(-30, 30, (112, 112, 1))).astype(np.uint8)
-    filmed = cv2.GaussianBlur(camera(sharp), (0, 0), 1.5)
-    assert abs(in_colours_of(filmed, sharp).astype(float) - camera(sharp)).mean() < 1.5
 
 
 def test_a_network_rounded_to_bytes_is_smaller_and_gives_nearly_the_same_numbers(tmp_path):
@@ -34,9 +18,9 @@ def test_a_network_rounded_to_bytes_is_smaller_and_gives_nearly_the_same_numbers
     ends = [[helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [None] * 4)] for name in ("data", "y2")]
     graph, paths = helper.make_graph(nodes, "net", *ends, weights), [tmp_path / "floats.onnx", tmp_path / "bytes.onnx"]
     onnx.save(helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]), paths[0])
-    faces = rng.integers(0, 256, (40, 32, 32, 3), np.uint8)
+    faces = rng.integers(0, 256, (40, 3, 32, 32), np.uint8)
     round_to_bytes(*paths, faces[:32])
-    blob = faces[32:, ..., ::-1].transpose(0, 3, 1, 2).astype("f4")
+    blob = faces[32:].astype("f4")
     exact, found = (open_network(path).run(None, {"data": blob})[0] for path in paths)
     assert np.linalg.norm(found - exact) < 0.05 * np.linalg.norm(exact)
     assert paths[1].stat().st_size < 0.4 * paths[0].stat().st_size

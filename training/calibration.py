@@ -17,7 +17,7 @@ from streamface.pipeline import Kit
 from streamface.reconstruction import VARIANTS
 from streamface.settings import Settings
 from streamface.threads import one_thread_each
-from training.people import fairface_photos, lfw_people, training_photos
+from training.people import fairface_photos, lfw_people, portrait_photos
 
 FAIRFACE_PEOPLE = 1000
 """The first of the held-out FairFace photos widen the cohort. The rest are for measuring false alarms by group."""
@@ -39,9 +39,7 @@ def main() -> None:
     with Terminal() as terminal, one_thread_each():
         kit = Kit.load(Settings(models=args.data / "models"), terminal)
         people = read_all(photos, lambda path: read_head(path, kit.networks), terminal)
-        portraits = {
-            photo.name: [photo] for photo in training_photos(args.data / "faces")["portraits"][::PORTRAITS_EVERY]
-        }
+        portraits = {photo.name: [photo] for photo in portrait_photos(args.data / "faces")[::PORTRAITS_EVERY]}
         extras = read_all(portraits, lambda path: read_head(path, kit.networks), terminal)
         comparers = [kit.comparer, replace(kit.comparer, networks=kit.networks.without_large())]
         collections = ["lfw" if name in lfw else "fairface" for name in people]

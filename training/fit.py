@@ -1,7 +1,9 @@
 """The training loop and the export that the networks share."""
 
+import copy
 import itertools
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,6 +13,9 @@ import torch
 from torch import nn
 
 from streamface.models.runtime import open_network
+from training.pictures import DEVICE
+
+REPORT_STEPS = 500
 
 
 def layer(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> nn.Sequential:
@@ -36,16 +41,36 @@ class Standardise(nn.Module):
         return x / (x.square().mean((1, 2, 3), keepdim=True).sqrt() + 4)
 
 
-def as_input(bgr: np.ndarray) -> torch.Tensor:
-    return torch.from_numpy(bgr[..., ::-1].astype(np.float32)).permute(0, 3, 1, 2)
+class Outliers:
+    """A cost for inner numbers so far beyond a layer's usual ones that a byte could not hold both."""
+
+    WEIGHT, USUAL_DEVIATIONS, PICTURES = 0.3, 6, 64
+
+    def __init__(self, network: nn.Module) -> None:
+        self._costs: list[torch.Tensor] = []
+        for each in network.modules():
+            if isinstance(each, nn.BatchNorm2d | Residual):
+                each.register_forward_hook(self._measure)
+
+    def _measure(self, layer: nn.Module, _: object, output: torch.Tensor) -> None:
+        if layer.training:
+            some = output[: self.PICTURES].float()
+            usual = some.detach().square().mean().sqrt()
+            self._costs.append(nn.functional.softshrink(some / usual, self.USUAL_DEVIATIONS).square().mean())
+
+    def take(self) -> torch.Tensor:
+        """The cost of the last pass through the network."""
+        cost = self.WEIGHT * torch.stack(self._costs).sum()
+        self._costs.clear()
+        return cost
 
 
-def orthogonalise(update: torch.Tensor) -> torch.Tensor:
-    """Muon's Newton-Schulz iteration (Jordan et al., 2024), for a matrix no taller than it is wide."""
-    x = (update / (update.norm() + 1e-7)).bfloat16()
+def orthogonalise(updates: torch.Tensor) -> torch.Tensor:
+    """Muon's Newton-Schulz iteration (Jordan et al., 2024), for a stack of matrices no taller than they are wide."""
+    x = (updates / (updates.norm(dim=(1, 2), keepdim=True) + 1e-7)).bfloat16()
     for _ in range(5):
-        gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
     return x.float()
 
 
@@ -59,36 +84,37 @@ def fit(
     describe: Callable[[], str],
 ) -> None:
     """Muon on the inner convolutions and AdamW on the rest, resuming from `checkpoint` where it exists."""
-    inner = [p for p in network.parameters() if p.ndim == 4 and p.shape[1] > 3]
-    adam = torch.optim.AdamW(
-        [p for p in network.parameters() if all(p is not q for q in inner)], betas=(0.9, 0.98), weight_decay=0.02
-    )
-    momenta, first = [torch.zeros_like(p) for p in inner], 0
+    torch.backends.cudnn.benchmark = True
+    inner, rest = defaultdict(list), []
+    for each in network.parameters():
+        (inner[each.shape] if each.ndim == 4 and min(each.shape[:2]) > 3 else rest).append(each)
+    adam = torch.optim.AdamW(rest, betas=(0.9, 0.98), weight_decay=0.02)
+    momenta, first = [torch.zeros(len(alike), *shape, device=DEVICE) for shape, alike in inner.items()], 0
     if checkpoint.exists():
-        saved = torch.load(checkpoint)
+        saved = torch.load(checkpoint, DEVICE)
         network.load_state_dict(saved["network"])
         adam.load_state_dict(saved["adam"])
         momenta, first = saved["momenta"], saved["step"]
     losses, started = [], time.perf_counter()
     for step in range(first, steps):
         share = min((step + 1) / 60, 1.0, (steps - step) / (0.7 * steps) + 0.01)
-        adam.param_groups[0]["lr"] = 0.002 * share
-        network.zero_grad()
+        adam.param_groups[0]["lr"] = rate / 6 * share
+        network.train().zero_grad()
         loss = loss_at(step)
         loss.backward()
         adam.step()
         with torch.no_grad():
-            for weight, momentum in zip(inner, momenta, strict=True):
-                ahead = weight.grad.lerp(momentum.lerp_(weight.grad, 0.07), 0.93).permute(0, 2, 3, 1)
-                update = orthogonalise(ahead.reshape(len(weight), -1)).view(ahead.shape).permute(0, 3, 1, 2)
-                weight.mul_(1 - rate * share * 0.05).sub_(update, alpha=rate * share)
-        losses.append(loss.item())
-        if (step + 1) % 250 == 0 or step + 1 in (20, steps):
-            pace = (time.perf_counter() - started) / len(losses)
+            for alike, momentum in zip(inner.values(), momenta, strict=True):
+                slopes = torch.stack([weight.grad for weight in alike])
+                ahead = slopes.lerp(momentum.lerp_(slopes, 0.07), 0.93)
+                for weight, update in zip(alike, orthogonalise(ahead.flatten(2)).view(ahead.shape), strict=True):
+                    weight.mul_(1 - rate * share * 0.05).sub_(update, alpha=rate * share)
+        losses.append(loss.detach())
+        if (step + 1) % REPORT_STEPS == 0 or step + 1 in (first + 20, steps):
+            mean_loss, pace = torch.stack(losses).mean().item(), (time.perf_counter() - started) / len(losses)
             with torch.no_grad():
                 network.eval()
-                print(f"step {step + 1}  loss {np.mean(losses):.4f}  {pace:.3f} s a step  {describe()}", flush=True)
-                network.train()
+                print(f"step {step + 1}  loss {mean_loss:.4f}  {pace:.3f} s a step  {describe()}", flush=True)
             state = {"network": network.state_dict(), "adam": adam.state_dict(), "momenta": momenta, "step": step + 1}
             torch.save(state, checkpoint.with_suffix(".partial"))
             checkpoint.with_suffix(".partial").rename(checkpoint)
@@ -98,7 +124,8 @@ def fit(
 def export(network: nn.Module, side: int, path: Path) -> None:
     """An ONNX file for batches of RGB 0..255 pictures, with its large weights stored as 16-bit floats."""
     torch.onnx.export(
-        network.eval().to(memory_format=torch.contiguous_format), (torch.zeros(1, 3, side, side),), path,
+        copy.deepcopy(network).eval().to("cpu", memory_format=torch.contiguous_format),
+        (torch.zeros(1, 3, side, side),), path,
         input_names=["data"], output_names=["output"], dynamic_axes={"data": {0: "faces"}, "output": {0: "faces"}},
         opset_version=17, dynamo=False,
     )  # fmt: skip
@@ -119,7 +146,8 @@ def _values_in(path: Path, names: list[str]) -> dict[str, torch.Tensor]:
 
     session = open_network(path, rewrites=[show_them])
     blank = np.zeros((1, *session.get_inputs()[0].shape[1:]), np.float32)
-    return dict(zip(names, map(torch.tensor, session.run(names, {"data": blank})), strict=True))
+    values = session.run(names, {"data": blank})
+    return {name: torch.tensor(each, device=DEVICE) for name, each in zip(names, values, strict=True)}
 
 
 def start_from(network: nn.Module, path: Path, pictures: torch.Tensor) -> None:
@@ -155,4 +183,3 @@ def start_from(network: nn.Module, path: Path, pictures: torch.Tensor) -> None:
         network.eval()(pictures)
     for hook in hooks:
         hook.remove()
-    network.train()

@@ -21,9 +21,13 @@ def fairface_photos(faces: Path, *, held_out: bool) -> list[Path]:
     return [photo for photo in sorted((faces / "fairface").glob("*.webp")) if (_draw(photo.name) < 0.1) == held_out]
 
 
+def portrait_photos(faces: Path) -> list[Path]:
+    return sorted((faces / "portraits").iterdir())
+
+
 def training_photos(faces: Path) -> dict[str, list[Path]]:
     return {
         "lfw": [photo for person in lfw_people(faces, held_out=False) for photo in sorted(person.iterdir())],
-        "portraits": sorted((faces / "portraits").iterdir()),
+        "portraits": portrait_photos(faces),
         "fairface": fairface_photos(faces, held_out=False),
     }

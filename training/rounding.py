@@ -1,4 +1,4 @@
-"""Step 6: round a trained network's weights and inner numbers to bytes, which makes it about three times as quick.
+"""Step 5: round a trained network's weights and inner numbers to bytes, which makes it about three times as quick.
 
     python -m training.rounding WORK FLOATS.onnx OUT.onnx
 
@@ -22,8 +22,7 @@ BATCH = 16
 
 class _Batches(CalibrationDataReader):
     def __init__(self, faces: np.ndarray) -> None:
-        rgb = faces[..., ::-1].transpose(0, 3, 1, 2).astype(np.float32)
-        self._batches: Iterator[np.ndarray] = iter(np.array_split(rgb, len(rgb) // BATCH))
+        self._batches: Iterator[np.ndarray] = iter(np.array_split(faces.astype(np.float32), len(faces) // BATCH))
 
     def get_next(self) -> dict[str, np.ndarray] | None:
         batch = next(self._batches, None)
@@ -31,7 +30,7 @@ class _Batches(CalibrationDataReader):
 
 
 def round_to_bytes(floats: Path, out: Path, faces: np.ndarray) -> None:
-    """`faces` are aligned BGR faces like those that the network will see."""
+    """`faces` are (n, 3, side, side) RGB pictures like those that the network will see."""
     with TemporaryDirectory() as scratch:
         options, folded = onnxruntime.SessionOptions(), Path(scratch) / "folded.onnx"
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
@@ -56,9 +55,7 @@ def main() -> None:
     for name in ("work", "floats", "out"):
         parser.add_argument(name, type=Path)
     args = parser.parse_args()
-    filmed, sharp, _ = np.load(args.work / "tracks0.npz").values()
-    faces = np.random.default_rng(0).permutation(np.concatenate([filmed[::2], sharp[::4]]))
-    round_to_bytes(args.floats, args.out, faces)
+    round_to_bytes(args.floats, args.out, np.load(args.work / "samples.npy"))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,8 @@ from streamface import geometry
 from streamface.models.runtime import open_network
 
 SIDE = 32
-VIEW = geometry.grid(SIDE, 136, -12, -4)
+VIEW_SQUARE = 136, -12, -4
+VIEW = geometry.grid(SIDE, *VIEW_SQUARE)
 """The aligner sees the whole head, since its outline is most of what a tiny face shows."""
 
 CORRECTION_UNITS = np.array([0.12, 0.14, 8.0, 8.0])

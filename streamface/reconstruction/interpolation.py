@@ -38,10 +38,14 @@ def registered_mean(views: list[View]) -> np.ndarray:
     return face.clip(0, 255)
 
 
+def sharpening(face_px: float) -> float:
+    return SHARPENING * float(np.clip(2 - face_px / 32, 0, 1))
+
+
 def shift_add(views: list[View]) -> np.ndarray:
     """The registered mean, with the lens's blur partly undone by an unsharp mask. A large face needs none."""
     face, face_px = registered_mean(views), views[0].face_px
-    amount = SHARPENING * float(np.clip(2 - face_px / 32, 0, 1))
+    amount = sharpening(face_px)
     if not amount:
         return face
     soft = cv2.GaussianBlur(
