@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from streamface import geometry
 from streamface.models import aligner
 from streamface.models.catalog import WEIGHTS
-from streamface.reconstruction.imaging import blur_px
+from streamface.reconstruction.imaging import RECONSTRUCTED_BLUR_PX
 from streamface.reconstruction.interpolation import SHARPENING_PX, sharpening
 from training import camera
 from training.aligner import build, corrections_of, head_view
@@ -68,7 +68,7 @@ def _reconstructed(footage: camera.Footage, poses: Tensor) -> Tensor:
 def _some_shrunk(faces: Tensor) -> Tensor:
     """An enrolled photo is embedded as it is, and as `templates.shrunk` makes it."""
     pixel = geometry.FACE_WIDTH / (8 * 4 ** uniform(0, 1, len(faces), 1))
-    return torch.where(sometimes(0.3, len(faces), 1, 1, 1), blur(faces, 1.1 * blur_px() * pixel), faces)
+    return torch.where(sometimes(0.3, len(faces), 1, 1, 1), blur(faces, RECONSTRUCTED_BLUR_PX * pixel), faces)
 
 
 class Lessons:

@@ -12,7 +12,7 @@ from streamface.matching.evidence import Probe
 from streamface.matching.linear import BASE_SIDE, PROBE_SIDES, LinearModel, inner_face
 from streamface.models.embedder import unit
 from streamface.models.networks import Networks
-from streamface.reconstruction.imaging import blur_px
+from streamface.reconstruction.imaging import RECONSTRUCTED_BLUR_PX
 
 SIZES_PX = (8, 12, 16, 24, 48)
 """The face widths for which weights and calibrations are kept. A probe is scored as the nearest."""
@@ -26,7 +26,7 @@ Templates = dict[str, np.ndarray]
 def shrunk(face: np.ndarray, width_px: float) -> np.ndarray:
     """An aligned face as it would be reconstructed from a camera that saw it `width_px` wide."""
     pixel = geometry.FACE_WIDTH / width_px
-    return cv2.GaussianBlur(face, (0, 0), blur_px() * pixel * 1.1, borderType=cv2.BORDER_REPLICATE)
+    return cv2.GaussianBlur(face, (0, 0), RECONSTRUCTED_BLUR_PX * pixel, borderType=cv2.BORDER_REPLICATE)
 
 
 def stacked(rows: list[Templates]) -> Templates:

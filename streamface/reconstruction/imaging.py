@@ -25,6 +25,10 @@ def blur_px(lens_px: float = LENS_PX) -> float:
     return math.hypot(lens_px, 0.29)
 
 
+RECONSTRUCTED_BLUR_PX = 1.1 * blur_px()
+"""The deviation of the blur that a reconstructed face is left with, in the camera's pixels."""
+
+
 @dataclass(frozen=True)
 class View:
     """The camera's own BGR pixels, and the face's pose in them. `fits` marks those that registered (None: all)."""
