@@ -16,9 +16,31 @@ def free_the_input_size(model: "ModelProto") -> None:
     """YuNet works at any size, but ONNX Runtime holds it to the one that its file declares."""
     for axis, name in ((2, "rows"), (3, "columns")):
         model.graph.input[0].type.tensor_type.shape.dim[axis].dim_param = name
-    for output in model.graph.output:
-        output.type.tensor_type.ClearField("shape")
     del model.graph.value_info[:]
+
+
+def join_the_heads(model: "ModelProto") -> None:
+    """Makes YuNet's four narrow heads at each stride one, which takes about as long as each of them did.
+
+    Each output is then (1, 16, rows, columns): two logits of a face, its box and its landmarks.
+    """
+    from onnx import ValueInfoProto
+    from onnx.helper import make_node
+    from onnx.numpy_helper import from_array, to_array
+
+    graph, weights = model.graph, {each.name: each for each in model.graph.initializer}
+    takers = {name: node for node in graph.node for name in node.input}
+    del graph.node[[*graph.node].index(takers["bbox_head.multi_level_cls.0.conv1.weight"]) :], graph.output[:]
+    for level in range(3):
+        x = takers[f"bbox_head.multi_level_cls.{level}.conv1.weight"].input[0]
+        for layer, shape in (("conv1", {}), ("conv2", {"group": 16, "pads": [1] * 4})):
+            names = [f"{level}.{layer}.{part}" for part in ("weight", "bias")]
+            for name in names:
+                heads = [weights[f"bbox_head.multi_level_{head}.{name}"] for head in ("cls", "obj", "bbox", "kps")]
+                graph.initializer.append(from_array(np.concatenate([*map(to_array, heads)]), name))
+            graph.node.append(make_node("Conv", [x, *names], [f"{level}.{layer}"], **shape))  # type: ignore[arg-type]
+            x = f"{level}.{layer}"
+        graph.output.append(ValueInfoProto(name=x))
 
 
 def spell_out_prelu(model: "ModelProto") -> None:

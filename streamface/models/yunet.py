@@ -1,6 +1,7 @@
 """YuNet (Wu, Peng and Yu, 2023) on one picture, from its ONNX file or from its authors' package."""
 
 import ctypes
+import math
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
@@ -11,7 +12,7 @@ import cv2
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from streamface.models.rewrites import free_the_input_size
+from streamface.models.rewrites import free_the_input_size, join_the_heads
 from streamface.models.runtime import open_network
 
 STRIDES = (8, 16, 32)
@@ -51,30 +52,29 @@ class Detector(Protocol):
         """The faces in a BGR picture, at its own size. YuNet sees faces from about 10 to 300 px wide."""
 
 
+def _padded(image: np.ndarray) -> np.ndarray:
+    rows, columns = image.shape[:2]
+    return cv2.copyMakeBorder(image, 0, -rows % STRIDES[-1], 0, -columns % STRIDES[-1], cv2.BORDER_CONSTANT)
+
+
 class OnnxYuNet:
     """The makers' ONNX file, freed from the 640x640 input that it declares."""
 
     def __init__(self, path: Path, *, device: str = "cpu") -> None:
-        self._session = open_network(path, device=device, rewrites=[free_the_input_size])
-        self._outputs = [f"{head}_{stride}" for stride in STRIDES for head in ("cls", "obj", "bbox", "kps")]
+        self._session = open_network(path, device=device, rewrites=[free_the_input_size, join_the_heads])
 
     def __call__(self, image: np.ndarray, min_score: float) -> Faces:
-        rows, columns = image.shape[:2]
-        blob = np.zeros((1, 3, rows + -rows % 32, columns + -columns % 32), np.float32)
-        blob[0, :, :rows, :columns] = cv2.split(image)
-        outputs = self._session.run(self._outputs, {"input": blob})
-        parts = []
-        for level, stride in enumerate(STRIDES):
-            kind, presence, box, landmarks = (output[0] for output in outputs[4 * level : 4 * level + 4])
-            squared = kind[:, 0] * presence[:, 0]
-            if len(cells := np.flatnonzero(squared >= min_score**2)):
-                cell_xy = np.stack(np.divmod(cells, blob.shape[3] // stride)[::-1], axis=1)
-                size = np.exp(box[cells, 2:]) * stride
-                boxes = np.hstack([(cell_xy + box[cells, :2]) * stride - size / 2, size])
-                points = (landmarks[cells].reshape(-1, 5, 2) + cell_xy[:, None]) * stride
-                parts.append(Faces(boxes, points, np.sqrt(squared[cells])))
-        faces = Faces.join(parts)
-        return faces[np.array(cv2.dnn.NMSBoxes(faces.boxes_xywh.tolist(), faces.scores.tolist(), 0, 0.3), int)]
+        blob = np.array([cv2.split(_padded(image))], np.float32)
+        least_logit = 2 * math.log(min_score)  # a score is the geometric mean of two chances, each under exp(logit)
+        cells = []
+        for stride, (heads,) in zip(STRIDES, self._session.run(None, {"input": blob}), strict=True):
+            rows, columns = np.nonzero(heads[1] > least_logit)
+            cells.append(np.vstack([heads[:, rows, columns], columns, rows, np.full(len(rows), stride)]))
+        logits, shifts_xy, log_sizes, points, cells_xy, strides = np.split(np.hstack(cells).T, [2, 4, 6, 16, 18], 1)
+        scores, sizes = (1 + np.exp(-logits)).prod(1) ** -0.5, np.exp(log_sizes) * strides
+        boxes = np.hstack([(cells_xy + shifts_xy) * strides - sizes / 2, sizes])
+        faces = Faces(boxes, (points.reshape(-1, 5, 2) + cells_xy[:, None]) * strides[..., None], scores)
+        return faces[np.array(cv2.dnn.NMSBoxes(boxes.tolist(), scores.tolist(), min_score, 0.3), int)]
 
 
 class PackagedYuNet:
@@ -93,9 +93,7 @@ class PackagedYuNet:
             self(np.zeros((32, 32, 3), np.uint8), 1)
 
     def __call__(self, image: np.ndarray, min_score: float) -> Faces:
-        rows, columns = image.shape[:2]
-        padded = cv2.copyMakeBorder(image, 0, -rows % 32, 0, -columns % 32, cv2.BORDER_CONSTANT)
-        buffer = np.zeros(0x9000 // 2, np.int16)
+        padded, buffer = _padded(image), np.zeros(0x9000 // 2, np.int16)
         with self._pools.limit(limits=1):  # its threads spin at every layer, and crawl on a busy machine
             self._detect(buffer.ctypes.data, padded.ctypes.data, padded.shape[1], len(padded), padded.strides[0])
         found = buffer[2 : 2 + 16 * buffer.view(np.int32)[0]].reshape(-1, 16)
