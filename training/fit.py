@@ -33,12 +33,15 @@ class Residual(nn.Module):
         return x + self.body(x)
 
 
+def contrast(pictures: torch.Tensor) -> torch.Tensor:
+    return (pictures - pictures.mean((1, 2, 3), keepdim=True)).square().mean((1, 2, 3), keepdim=True).sqrt() + 4
+
+
 class Standardise(nn.Module):
     """Takes away each picture's brightness and contrast."""
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        x = x - x.mean((1, 2, 3), keepdim=True)
-        return x / (x.square().mean((1, 2, 3), keepdim=True).sqrt() + 4)
+        return (x - x.mean((1, 2, 3), keepdim=True)) / contrast(x)
 
 
 class Outliers:

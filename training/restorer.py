@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from streamface import geometry
-from training.fit import Outliers, Residual, Standardise, export, fit, layer, start_from
+from training.fit import Outliers, Residual, Standardise, contrast, export, fit, layer, start_from
 from training.lessons import Lesson, Lessons, Shot, read_options
 from training.pictures import DEVICE, as_bytes, bfloat16, compiled
 
@@ -49,10 +49,6 @@ class Restorer(nn.Module):
 
     def forward(self, faces: Tensor) -> Tensor:
         return faces + 0.1 * contrast(faces) * self.body(self.stem(faces) + self.place).float()
-
-
-def contrast(faces: Tensor) -> Tensor:
-    return (faces - faces.mean((1, 2, 3), keepdim=True)).square().mean((1, 2, 3), keepdim=True).sqrt() + 4
 
 
 def shot(rng: np.random.Generator, place: float) -> Shot:
