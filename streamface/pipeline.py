@@ -21,7 +21,7 @@ from streamface.reconstruction.imaging import View
 from streamface.settings import Settings
 from streamface.threads import ahead, return_freed_memory
 from streamface.tracking.search import Search
-from streamface.tracking.tracker import Step, Tracker
+from streamface.tracking.tracker import Step, Tracker, searched
 from streamface.tracking.windows import Window
 
 T = TypeVar("T")
@@ -64,8 +64,9 @@ def _run_ahead(stage: Iterator[T], source: Source, depth: int) -> Iterable[T]:
 
 def steps_in(source: Source, kit: Kit, stop: threading.Event) -> Iterator[Step | SourceEvent]:
     """Ingest, detect and track."""
-    frames = _run_ahead(source.feed.read(stop), source, 8)
-    yield from _run_ahead(Tracker(kit.search(source)).steps(frames), source, 32)
+    frames, search = _run_ahead(source.feed.read(stop), source, 4), kit.search(source)
+    found = _run_ahead(searched(frames, search), source, 8)
+    yield from _run_ahead(Tracker(search).steps(found), source, 32)
 
 
 def glimpses_in(

@@ -12,7 +12,7 @@ from streamface.learning.people import HEAD_MARGIN, HEAD_SIDE
 from streamface.models.yunet import Detector
 from streamface.reconstruction.imaging import blur_px
 from streamface.tracking.search import Search
-from streamface.tracking.tracker import Tracker
+from streamface.tracking.tracker import track_all
 from streamface.tracking.windows import Window
 
 FPS, FRAMES, COLUMNS, WAVE = 15, 15, 6, 36
@@ -73,13 +73,10 @@ def windows_of_wave(
 ) -> list[list[Window]]:
     """The windows of each head's longest track; none, where the head was not found."""
     cell = round(1.3 * width_px) * 2 + 4
-    tracker = Tracker(Search(detector, max(8, width_px * 2 / 3)))
-    steps = [
-        tracker.update(Frame.from_bgr(image, index, index / FPS))
-        for index, image in enumerate(film_wave(heads, width_px, cell, rng))
-    ]
+    images = film_wave(heads, width_px, cell, rng)
+    frames = (Frame.from_bgr(image, index, index / FPS) for index, image in enumerate(images))
     tracks: dict[int, list[Window]] = {}
-    for step in (*steps, tracker.finish()):
+    for step in track_all(frames, Search(detector, max(8, width_px * 2 / 3))):
         for window in step.windows:
             tracks.setdefault(window.track, []).append(window)
     found: list[list[Window]] = [[] for _ in heads]

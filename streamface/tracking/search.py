@@ -67,17 +67,17 @@ class Search:
             for region in regions:
                 for tile in _tiles(region, level.zoom):
                     parts += self._search_tile(frame, tile, level)
-        return self._allowed(distinct(Faces.join(parts)))
+        return self._allowed(distinct(Faces.join(parts)), frame)
 
     def around(self, frame: Frame, box_xywh: np.ndarray) -> Faces:
-        """A closer look at where a known face should be, enlarged to suit it."""
+        """A closer look at where a known face should be, enlarged to suit it. Any thread may ask for one."""
         reach = 1.5 * box_xywh[2]
         (x, y), (width, height) = geometry.centres(box_xywh), frame.size
         left, top = max(0, int(x - reach) // 2 * 2), max(0, int(y - reach) // 2 * 2)
         right, bottom = min(width, int(x + reach)), min(height, int(y + reach))
         if right - left < reach / 2 or bottom - top < reach / 2:
             return Faces.join([])
-        return self._allowed(self._look(frame, (left, top, right, bottom), 31 / box_xywh[2], MIN_SCORE))
+        return self._allowed(self._look(frame, (left, top, right, bottom), 31 / box_xywh[2], MIN_SCORE), frame)
 
     def _search_tile(self, frame: Frame, tile: Rectangle, level: _Level) -> list[Faces]:
         found = self._look(frame, tile, level.zoom, MIN_SCORE if level.smallest_px else HINT_SCORE)
@@ -135,8 +135,8 @@ class Search:
         margins = np.hstack([corners - inner[:2], inner[2:] - corners - sizes])
         return found[(margins.min(1) > 0) & (sizes[:, 0] >= 3)]
 
-    def _allowed(self, faces: Faces) -> Faces:
-        shares = (geometry.centres(faces.boxes_xywh) / self._size).clip(0, 1)[:, None]
+    def _allowed(self, faces: Faces, frame: Frame) -> Faces:
+        shares = (geometry.centres(faces.boxes_xywh) / frame.size).clip(0, 1)[:, None]
 
         def inside(regions: tuple[Region, ...]) -> np.ndarray:
             corners = np.reshape(regions, (-1, 4))

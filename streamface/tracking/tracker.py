@@ -72,22 +72,35 @@ def _tick_at(time_s: float) -> int:
     return math.floor(time_s * SEARCHES_PER_S + 1e-3)
 
 
+def searched(feed: Iterable[Frame | SourceEvent], search: Search) -> Iterator[tuple[Frame, Faces | None] | SourceEvent]:
+    """Each frame with what a search found in it, if one was due. That needs no track, so it can run ahead of them."""
+    tick = -1
+    for item in feed:
+        if isinstance(item, Frame):
+            is_due = tick != (tick := _tick_at(item.time_s))
+            yield item, search(item) if is_due else None
+        else:
+            yield item
+
+
 class Tracker:
+    """`search` is for closer looks at known faces."""
+
     def __init__(self, search: Search) -> None:
         self._search = search
         self._tracks: dict[Track, Windower] = {}
         self._gone: deque[Frame] = deque(maxlen=WINDOW_FRAMES // 2)
         self._numbers = itertools.count(1)
-        self._tick, self._index, self._time_s, self._size = -1, -1, 0.0, (0, 0)
+        self._index, self._time_s, self._size = -1, 0.0, (0, 0)
 
-    def steps(self, feed: Iterable[Frame | SourceEvent]) -> Iterator[Step | SourceEvent]:
+    def steps(self, feed: Iterable[tuple[Frame, Faces | None] | SourceEvent]) -> Iterator[Step | SourceEvent]:
         """A step for each frame. Open tracks end when the source drops or ends."""
         for item in feed:
             if isinstance(item, SourceEvent) and item.state in ("dropped", "ended", "failed"):
                 yield self.finish()
-            yield self.update(item) if isinstance(item, Frame) else item
+            yield item if isinstance(item, SourceEvent) else self.update(*item)
 
-    def update(self, frame: Frame) -> Step:
+    def update(self, frame: Frame, faces: Faces | None) -> Step:
         over = [track for track in self._tracks if frame.size != self._size or track.has_expired(frame.time_s)]
         windows, endings = self._end(over)
         if frame.index != self._index + 1 or frame.size != self._size:
@@ -95,9 +108,8 @@ class Tracker:
             self._gone.clear()
         self._index, self._time_s, self._size = frame.index, frame.time_s, frame.size
         self._follow(frame)
-        if (tick := _tick_at(frame.time_s)) != self._tick:
-            self._tick = tick
-            self._detect(frame)
+        if faces is not None:
+            self._detect(frame, faces)
         for track, windower in self._tracks.items():
             is_seen = track.seen_index == frame.index
             windows.append(windower.add(track, frame) if is_seen else windower.flush(track))
@@ -137,8 +149,8 @@ class Tracker:
             if not is_hidden:
                 track.move(frame, corner_xy)
 
-    def _detect(self, frame: Frame) -> None:
-        faces, tracks = self._search(frame), list(self._tracks)
+    def _detect(self, frame: Frame, faces: Faces) -> None:
+        tracks = list(self._tracks)
         expected = np.array([track.expected(frame.time_s) for track in tracks]).reshape(-1, 4)
         is_found = geometry.overlaps(expected, faces.boxes_xywh).max(1, initial=0) > 0.5
         closer = [
@@ -183,3 +195,9 @@ class Tracker:
                 is_plausible = likeness > 0.2 + 0.4 * distance[row, column]
                 costs[row, column] = costs[row, column] + 2 * (1.2 - likeness) if is_plausible else NO_MATCH
         return costs
+
+
+def track_all(frames: Iterable[Frame], search: Search) -> list[Step]:
+    """The steps of a short clip, on one thread, with the one that ends every track."""
+    tracker = Tracker(search)
+    return [*(step for step in tracker.steps(searched(frames, search)) if isinstance(step, Step)), tracker.finish()]

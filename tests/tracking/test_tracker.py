@@ -4,7 +4,7 @@ import pytest
 from streamface.ingest.frames import Frame
 from streamface.models.yunet import Faces
 from streamface.tracking.search import SURE_SCORE, Search
-from streamface.tracking.tracker import NO_MATCH, Tracker, assign
+from streamface.tracking.tracker import NO_MATCH, assign, track_all
 from streamface.tracking.windows import cut_patch
 from tests import footage
 from tests.footage import BOTH, EILEEN, GRACE, film, tracks, write
@@ -56,10 +56,12 @@ def test_of_tracks_that_end_together_the_best_seen_is_reported_first(tmp_path, w
     assert [track.face_px for track in tracks(write(tmp_path / "a.mp4", images))] == pytest.approx([40, 14], rel=0.3)
 
 
+def steps_of(images, indices, search):
+    return track_all((Frame.from_bgr(images[index], index, index / 15) for index in indices), search)
+
+
 def windows_in(kit, images, indices):
-    tracker = Tracker(Search(kit.networks.detector, 16))
-    steps = [tracker.update(Frame.from_bgr(images[index], index, index / 15)) for index in indices]
-    return [window for step in (*steps, tracker.finish()) for window in step.windows]
+    return [window for step in steps_of(images, indices, Search(kit.networks.detector, 16)) for window in step.windows]
 
 
 def frames_of(window):
@@ -109,9 +111,7 @@ def test_a_lost_face_is_looked_for_ever_more_rarely(kit):
             looks.append(frame.index)
             return super().around(frame, box_xywh)
 
-    tracker = Tracker(Counting(kit.networks.detector, 16))
-    for index, image in enumerate(film(lambda t: [(EILEEN, 60 + t, 60, 40)] * (t < 9), 45)):
-        tracker.update(Frame.from_bgr(image, index, index / 15))
+    steps_of(film(lambda t: [(EILEEN, 60 + t, 60, 40)] * (t < 9), 45), range(45), Counting(kit.networks.detector, 16))
     assert [index for index in looks if index >= 9] == [9, 12, 18, 30]
 
 
