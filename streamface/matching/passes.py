@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 import numpy as np
 
@@ -53,6 +54,11 @@ def _place(patch: Patch) -> Place:
 def hidden_for_s(one: Pass) -> float:
     """How long a pass waits for its person to come out from behind something. A tiny face is too easily mistaken."""
     return 2 * PATIENCE_S if one.last.box[2] >= RECOGNISABLE_PX else PATIENCE_S
+
+
+def turn(one: Pass) -> tuple[float, float]:
+    """Passes are reported as they ended, and of those that ended together, the best seen first."""
+    return one.last.time_s, -one.evidence.weight
 
 
 def joining_cost(old: Pass, new: Pass, *, least_likeness: float) -> float:
@@ -115,12 +121,14 @@ class Passes:
             self._resting.append(followed.current)
 
     def over(self, time_s: float) -> list[Pass]:
-        """The passes that have waited long enough, the best seen first."""
-        over = [one for one in self._resting if time_s - one.last.time_s > hidden_for_s(one)]
+        """The passes that have waited long enough, in turn: a tiny face does not overtake one that ended before it."""
+        over = list(
+            takewhile(lambda one: time_s - one.last.time_s > hidden_for_s(one), sorted(self._resting, key=turn))
+        )
         for one in over:
             one.is_over = True
             self._resting.remove(one)
-        return sorted(over, key=lambda one: -one.evidence.weight)
+        return over
 
     def _split(self, followed: _Followed, window: Window, glimpse: Glimpse) -> None:
         before, after = followed.current, Pass(_place(window.patches[0]), _place(window.patches[-1]))

@@ -13,7 +13,7 @@ from streamface.events import Observer, Progress, SourceEvent
 from streamface.ingest.recordings import Recording
 from streamface.ingest.sources import Source
 from streamface.matching.evidence import SAME_FACE
-from streamface.matching.passes import Pass, hidden_for_s, joining_cost
+from streamface.matching.passes import Pass, hidden_for_s, joining_cost, turn
 from streamface.pipeline import Kit
 from streamface.running.workers import PartResult, Workers, open_workers
 from streamface.tracking.track import PATIENCE_S
@@ -98,4 +98,4 @@ def join_at_cut(before: list[Pass], after: list[Pass], cut_s: float) -> list[Pas
     for row, column in assign(costs):
         before[row].go_on_as(starters[column])
         absorbed.append(starters[column])
-    return sorted(before + [one for one in after if one not in absorbed], key=lambda one: one.last.time_s)
+    return sorted(before + [one for one in after if one not in absorbed], key=turn)

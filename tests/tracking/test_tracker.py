@@ -50,9 +50,10 @@ def test_someone_who_takes_anothers_place_starts_a_new_track(tmp_path):
     ]
 
 
+@pytest.mark.parametrize("frames", [12, 70])
 @pytest.mark.parametrize("widths_px", [(14, 40), (40, 14)])
-def test_of_tracks_that_end_together_the_best_seen_is_reported_first(tmp_path, widths_px):
-    images = film(lambda t: [(EILEEN, 45 + t, 60, widths_px[0]), (GRACE, 130 + t, 60, widths_px[1])], 12)
+def test_of_tracks_that_end_together_the_best_seen_is_reported_first(tmp_path, widths_px, frames):
+    images = film(lambda t: [(EILEEN, 45 + t, 60, widths_px[0]), (GRACE, 130 + t, 60, widths_px[1])] * (t < 12), frames)
     assert [track.face_px for track in tracks(write(tmp_path / "a.mp4", images))] == pytest.approx([40, 14], rel=0.3)
 
 
