@@ -15,10 +15,10 @@ import numpy as np
 from benchmarks.figures import table
 from streamface import geometry
 from streamface.events import Observer
-from streamface.learning.calibrating import learn_weights
 from streamface.learning.filming import WAVE, windows_of_wave
 from streamface.learning.people import face_of, photos_by_person, read_all, read_head
 from streamface.learning.probes import probes_of
+from streamface.learning.weighting import learn_weights
 from streamface.matching.templates import stacked
 from streamface.models.embedder import unit
 from streamface.pipeline import Kit

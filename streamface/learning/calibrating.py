@@ -1,7 +1,7 @@
 """Fits a calibration to people's photos, or adapts one to a camera's footage of strangers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,8 +9,9 @@ from streamface.errors import UsageError
 from streamface.events import Observer
 from streamface.learning.guises import in_guises
 from streamface.learning.people import face_of
-from streamface.learning.probes import filmed_probes
+from streamface.learning.probes import Filmed, filmed_probes
 from streamface.learning.trials import EXTRA, Cast, Trials, twins_among
+from streamface.learning.weighting import Pairs, weighted_space
 from streamface.matching import cohort
 from streamface.matching.calibration import Calibration, SizeFit, Space
 from streamface.matching.evidence import Probe
@@ -24,34 +25,8 @@ MIN_PAIRS = 50
 """People with two photos needed to learn q's weights and the floor under enrolled people's scores."""
 NO_FLOOR = -1e9
 """Without one, no track is ever `unknown`."""
-RIVALS = 1000
-"""The weights are learned for a list of this length."""
 MIN_TRACKS = 20
 POOR_PHOTO_EVERY, GUISE_EVERY = 6, 8
-
-
-@dataclass(frozen=True)
-class Filmed:
-    """One size's probes by one reconstructor: `who` is each one's person, and `parts` are parallel arrays."""
-
-    who: np.ndarray
-    parts: dict[str, np.ndarray]
-    widths_px: np.ndarray
-    clarities: np.ndarray
-
-    @classmethod
-    def of(cls, probes: Sequence[Probe | None], comparer: Comparer, size: int) -> "Filmed":
-        found = {who: probe for who, probe in enumerate(probes) if probe}
-        if len(found) < 12:
-            raise UsageError(
-                f"only {len(found)} of the faces could be found when filmed {size} px wide: use clearer, frontal photos"
-            )
-        parts = stacked(
-            [{name: part[None] for name, part in comparer.probe_parts(probe, size).items()} for probe in found.values()]
-        )
-        return cls(
-            np.array(list(found)), parts, *np.array([(probe.face_px, probe.clarity) for probe in found.values()]).T
-        )
 
 
 def calibrate_on_people(
@@ -67,9 +42,10 @@ def calibrate_on_people(
 ) -> list[Calibration]:
     """One calibration for each comparer, from each person's heads. The first comparer has all the models of the rest.
 
-    Each person is enrolled by their first photo and filmed by their second, or by their only one. The first of
-    `variants` gives the weights and the cohort; the other reconstructors are measured on `others_on` people only.
-    `defaults` lends its weights where too few people have two photos.
+    Each person is enrolled by their first photo and filmed by their second, or by their only one. The weights also
+    learn from each pair the other way round. The first of `variants` gives the weights and the cohort; the other
+    reconstructors are measured on `others_on` people only. `defaults` lends its weights where too few people have two
+    photos.
 
     `collections` names where each person's photos came from. People of one collection are more alike than those of
     two, so each collection gets a tail of its own, beside the tail of them all. `extras` are heads that only join the
@@ -77,9 +53,12 @@ def calibrate_on_people(
     """
     extras = [*extras, *in_guises([heads[0] for heads in people[::GUISE_EVERY]])]
     comparer, everyone = comparers[0], [*people, *([head] for head in extras)]
-    templates = _enrol(everyone, comparer, observer)
+    has_pair = np.array([len(heads) > 1 for heads in everyone])
+    # Some who have one photo are enrolled as from a poor camera crop, so that the cohort knows such photos too.
+    is_poor = ~has_pair & (np.arange(len(everyone)) % POOR_PHOTO_EVERY == 0)
+    templates = _enrol([heads[0] for heads in everyone], is_poor, comparer, observer)
     origins = np.array([*(collections or [""] * len(people)), *[EXTRA] * len(extras)])
-    cast = Cast(np.array([len(heads) > 1 for heads in everyone]), origins, twins_among(templates, comparer)[1])
+    cast = Cast(has_pair, origins, twins_among(templates, comparer)[1])
     if (repeats := np.tril(cast.twins, -1)[cast.is_scored].any(1).sum()) > len(people) / 2:
         raise UsageError(
             f"{repeats} of the {len(people)} people have the same face as another: give each person one folder or name"
@@ -88,19 +67,34 @@ def calibrate_on_people(
         name: RECONSTRUCTORS[VARIANTS[name][0]](comparer.linear.prior, VARIANTS[name][1]) for name in variants
     }
     heads, few = [each[:2][-1] for each in everyone], min(others_on or len(people), len(people))
+    paired = np.flatnonzero(has_pair & (has_pair.sum() >= MIN_PAIRS or defaults is None))
+    seconds = _enrol([heads[who] for who in paired], is_poor[paired], comparer, observer) if len(paired) else {}
+    shoots = (
+        (heads[:few], variants),
+        (heads[few:], variants[:1]),
+        ([people[int(who)][0] for who in paired], variants[:1]),
+    )
+    # No one's own photo is poor, so poor rivals would teach the weights that blur marks a stranger.
+    is_rival = ~cast.twins & cast.is_scored & ~is_poor
     fits: list[dict[int, SizeFit]] = [{} for _ in comparers]
     for index, size in enumerate(SIZES_PX):
-        probes = []
-        for seed, (some, names) in enumerate(((heads[:few], variants), (heads[few:], variants[:1]))):
+        probes, count = [], len(heads) + len(paired)
+        for seed, (some, names) in enumerate(shoots):
             for each in filmed_probes(some, size, comparer.networks, {name: makers[name] for name in names}, seed=seed):
                 probes.append(each)
-                observer.step(
-                    "Filming each face at five sizes", index * len(heads) + len(probes), len(SIZES_PX) * len(heads)
-                )
-        filmed = {name: Filmed.of([each.get(name) for each in probes], comparer, size) for name in variants}
-        default = defaults.sizes[size] if defaults else None
+                observer.step("Filming each face at five sizes", index * count + len(probes), len(SIZES_PX) * count)
+        filmed = {
+            name: Filmed.of([each.get(name) for each in probes[: len(heads)]], comparer, size) for name in variants
+        }
+        source: Pairs | Space
+        if defaults and not len(paired):
+            source = defaults.sizes[size].space
+        else:
+            firsts = Filmed.of([each.get(variants[0]) for each in probes[len(heads) :]], comparer, size)
+            source = Pairs(paired, firsts, seconds, is_rival)
         for own, models in zip(fits, comparers, strict=True):
-            own[size] = _fit_size(filmed, templates, cast, models.entries(size), default)
+            space = weighted_space(models.entries(size), filmed[variants[0]], templates, source)
+            own[size] = _fit_size(filmed, templates, cast, space)
     return [
         Calibration(
             each.id,
@@ -113,48 +107,20 @@ def calibrate_on_people(
     ]
 
 
-def _enrol(people: Sequence[Sequence[np.ndarray]], comparer: Comparer, observer: Observer) -> Templates:
-    """Some who have one photo are enrolled as from a poor camera crop, so that the cohort knows such photos too."""
-
+def _enrol(heads: list[np.ndarray], is_poor: np.ndarray, comparer: Comparer, observer: Observer) -> Templates:
     def template(index: int) -> Templates:
-        face = face_of(people[index][0])
-        is_poor = len(people[index]) == 1 and index % POOR_PHOTO_EVERY == 0
-        return comparer.template(shrunk(face, 10 + index // POOR_PHOTO_EVERY % 16) if is_poor else face)
+        face = face_of(heads[index])
+        return comparer.template(shrunk(face, 10 + index // POOR_PHOTO_EVERY % 16) if is_poor[index] else face)
 
     rows = []
-    for row in in_parallel(template, range(len(people))):
+    for row in in_parallel(template, range(len(heads))):
         rows.append(row)
-        observer.step("Enrolling", len(rows), len(people))
+        observer.step("Enrolling", len(rows), len(heads))
     return stacked(rows)
 
 
-def _fit_size(
-    filmed: dict[str, Filmed],
-    templates: Templates,
-    cast: Cast,
-    entries: list[tuple[str, str]],
-    default: SizeFit | None,
-) -> SizeFit:
+def _fit_size(filmed: dict[str, Filmed], templates: Templates, cast: Cast, space: Space) -> SizeFit:
     main = next(iter(filmed.values()))
-    centres = {f"probe_{part}": main.parts[part].mean(0) for part, _ in entries}
-    centres |= {name: templates[name].mean(0, dtype=np.float32) for _, name in entries}
-    space, paired = Space([], centres), cast.has_pair[main.who]
-    q = np.stack(
-        [
-            space.centred(f"probe_{part}", main.parts[part]) @ space.centred(name, templates[name]).T
-            for part, name in entries
-        ],
-        -1,
-    )
-    spreads = q.std((0, 1))
-    if paired.sum() >= MIN_PAIRS or default is None:
-        who, of_paired = main.who[paired], q[paired] / spreads
-        weights = (
-            learn_weights(of_paired[np.arange(len(who)), who], of_paired[~cast.twins[who] & cast.is_scored]) / spreads
-        )
-    else:
-        weights = _borrowed(default, entries) / spreads
-    space = Space([(part, name, float(w)) for (part, name), w in zip(entries, weights, strict=True)], centres)
     people, cohort_probes = space.person_vectors(templates), space.probe_vectors(main.parts)
     trials, tails, floors = Trials(cast, people, cohort_probes, main.who), {}, {}
     for name, each in filmed.items():
@@ -173,31 +139,6 @@ def _fit_size(
         tails,
         floors,
     )
-
-
-def _borrowed(default: SizeFit, entries: list[tuple[str, str]]) -> np.ndarray:
-    """Another calibration's weights, for entries of unit spread. An embedding's cosines spread by about 0.1."""
-    lent = {name: w for _, name, w in default.space.entries}
-    return np.array([0.2 if part == "linear" else 0.1 * lent[name] + 0.3 * (part == "small") for part, name in entries])
-
-
-def learn_weights(own: np.ndarray, strangers: np.ndarray) -> np.ndarray:
-    """The weights, none negative, that best lift people's own q (n, entries) above the highest of all strangers'.
-
-    A verdict holds every pair to one threshold, so each own score competes with a whole list drawn from all pairs,
-    and not only with its own probe's.
-    """
-    from scipy.optimize import minimize
-    from scipy.special import expit, logsumexp, softmax
-
-    def loss(w: np.ndarray) -> tuple[float, np.ndarray]:
-        scores = strangers @ w
-        behind = logsumexp(scores) + np.log(RIVALS / len(strangers)) - own @ w
-        slope = expit(behind) @ (softmax(scores) @ strangers - own)
-        return (np.logaddexp(0, behind).sum() + w @ w) / len(own), (slope + 2 * w) / len(own)
-
-    entries = own.shape[1]
-    return minimize(loss, np.full(entries, 0.5), jac=True, bounds=[(0.01, None)] * entries).x
 
 
 def adapt_to_camera(

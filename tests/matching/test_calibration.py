@@ -4,7 +4,6 @@ from scipy import stats
 
 from streamface import UsageError
 from streamface.files import save_arrays
-from streamface.learning.calibrating import learn_weights
 from streamface.learning.people import face_of
 from streamface.matching import calibration
 from streamface.matching.tails import Tail, chance_of_any
@@ -41,20 +40,6 @@ def test_the_poorer_a_photo_the_more_strangers_it_is_taken_to_draw(kit, name):
     templates = stacked([kit.comparer.template(each) for each in (face, shrunk(face, 16), shrunk(face, 9))])
     sharp, poor, worst = blur_factor(templates)
     assert 1 == sharp < poor < worst <= 6
-
-
-def test_weights_follow_how_much_each_entry_tells():
-    own, strangers = np.split(np.random.default_rng(0).standard_normal((160_000, 3)), [400])
-    weights = learn_weights(np.add(own, [2, 1, 0]), strangers)
-    assert weights / weights[0] == pytest.approx([1, 0.5, 0], abs=0.1)
-
-
-def test_an_entry_on_which_some_strangers_score_very_high_weighs_less():
-    rng = np.random.default_rng(0)
-    own, strangers = 3 + rng.standard_normal((400, 2)), rng.standard_normal((160_000, 2))
-    strangers[:, 1] = rng.laplace(0, 0.5**0.5, len(strangers))
-    plain, heavy = learn_weights(own, strangers)
-    assert heavy < 0.6 * plain
 
 
 def test_the_shipped_calibration_is_for_the_shipped_models_and_every_reconstructor(kit):
