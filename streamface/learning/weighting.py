@@ -10,8 +10,8 @@ from streamface.matching.templates import Templates
 
 RIVALS = 1000
 """The weights are learned for a list of this length."""
-WEIGHT_COST = 0.1
-"""Just enough to keep the weights finite: more would share them out evenly among entries that are alike."""
+WEIGHT_COST = 10
+"""The price of each unit of weight, so that an entry gets none for luck on a few hard pairs."""
 
 
 @dataclass(frozen=True)
@@ -73,8 +73,8 @@ def learn_weights(own: np.ndarray, strangers: np.ndarray) -> np.ndarray:
     def loss(w: np.ndarray) -> tuple[float, np.ndarray]:
         scores = strangers @ w
         behind = logsumexp(scores) + np.log(RIVALS / len(strangers)) - own @ w
-        cost = np.logaddexp(0, behind).sum() + WEIGHT_COST * w @ w
-        slope = expit(behind) @ (softmax(scores) @ strangers - own) + 2 * WEIGHT_COST * w
+        cost = np.logaddexp(0, behind).sum() + WEIGHT_COST * w.sum()
+        slope = expit(behind) @ (softmax(scores) @ strangers - own) + WEIGHT_COST
         return cost / len(own), slope / len(own)
 
     entries = own.shape[1]
