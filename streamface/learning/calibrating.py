@@ -26,7 +26,7 @@ MIN_PAIRS = 50
 NO_FLOOR = -1e9
 """Without one, no track is ever `unknown`."""
 MIN_TRACKS = 20
-POOR_PHOTO_EVERY, GUISE_EVERY = 6, 8
+POOR_PHOTO_EVERY, GUISE_EVERY = 6, 4
 
 
 def calibrate_on_people(

@@ -38,5 +38,5 @@ def side_light(head: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def in_guises(heads: list[np.ndarray]) -> list[np.ndarray]:
     """Each head in one guise, and the guises in turn."""
-    rng, guises = np.random.default_rng(0), itertools.cycle([mask, sunglasses, mask, side_light])
+    rng, guises = np.random.default_rng(0), itertools.cycle([mask, sunglasses, side_light, mask, sunglasses])
     return [next(guises)(head, rng) for head in heads]
