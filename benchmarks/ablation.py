@@ -1,6 +1,6 @@
 """What each stage adds to rank-1 accuracy, by face size. It chose the defaults, so give it development people.
 
-    python -m benchmarks.ablation FACES --models DIR
+    python -m benchmarks.ablation PEOPLE --models DIR
 
 Each person with two photos is enrolled by one and filmed by the other. Each row learns its own few weights.
 """
@@ -62,7 +62,7 @@ def rank1(tracks, reading, entries, templates):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("faces", type=Path)
+    parser.add_argument("faces", type=Path, metavar="PEOPLE", help="a folder for each person")
     parser.add_argument("--models", type=Path, required=True)
     parser.add_argument("--people", type=int, default=300)
     parser.add_argument("--sizes", type=int, nargs="+", default=[8, 12, 16, 24])
