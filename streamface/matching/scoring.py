@@ -21,6 +21,8 @@ RIVAL_SHARE = 0.75
 SETTLED_SHARE = 0.01
 HOPELESS_CHANCE = 0.5
 """A mirror image shows little that is new, so it cannot make a match of a face that scores as most strangers do."""
+USUAL_CHANCE = 0.05
+"""A score that fewer strangers reach rules no one out, even where enrolled people mostly score higher still."""
 POOR_SIZE_PX = 16
 
 
@@ -29,7 +31,7 @@ class Scores:
     """A candidate's score is −log₁₀ of the chance that one stranger would score as high against that one person.
 
     `chance` is that of a stranger doing as well as the leader against anyone on the list. `rules_out` says that an
-    enrolled person seen this well would almost always have done better.
+    enrolled person seen this well would almost always have done better, and that strangers often do as well.
     """
 
     candidates: tuple[Candidate, ...]
@@ -95,8 +97,9 @@ class Matcher:
         ):
             rival = candidates[1].person
         is_poor = size < POOR_SIZE_PX or probe.clarity < fit.clear_above
-        rules_out = not is_poor and scores.max() < fit.floors[self._reconstructor]
-        return Scores(candidates, chance_of_any(log_chances[order[0]], people), rival, bool(rules_out), is_poor)
+        chance = chance_of_any(log_chances[order[0]], people)
+        rules_out = not is_poor and chance > USUAL_CHANCE and scores.max() < fit.floors[self._reconstructor]
+        return Scores(candidates, chance, rival, bool(rules_out), is_poor)
 
     def normalised(self, probe: Probe, size: int, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The rows of the `count` likeliest people, and their normalised scores."""

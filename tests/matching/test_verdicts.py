@@ -1,6 +1,7 @@
 import pickle
 import shutil
 import threading
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -10,7 +11,7 @@ from streamface.events import Candidate, Observer
 from streamface.ingest.sources import find_sources
 from streamface.matching.passes import Pass
 from streamface.matching.scoring import Scores
-from streamface.matching.verdicts import Judge
+from streamface.matching.verdicts import Judge, decide
 from streamface.pipeline import passes_in
 from streamface.running.matchers import Matchers
 from streamface.settings import Camera, Settings
@@ -55,6 +56,21 @@ def test_an_enrolled_person_seen_badly_is_never_unknown(tmp_path):
         {"match"},
         {"match", "inconclusive"},
     )
+
+
+def test_a_score_that_is_low_for_the_enrolled_but_rare_for_strangers_is_not_unknown(tmp_path, kit, gallery):
+    (gallery / f"{GRACE}.jpg").unlink()
+    video = write(tmp_path / "a.mp4", film(lambda t: [(EILEEN, 45, 60, 40), (GRACE, 135, 60, 40)], 10))
+    (source,) = find_sources([Camera(url=str(video))], kit.settings)
+    matcher = Matchers(type(kit)(Settings(watchlist=gallery), kit.networks, kit.linear), {None}, Observer())[None]
+    sizes = {
+        size: replace(fit, floors={"shift-add": np.inf}, clear_above=0)
+        for size, fit in matcher.calibration.sizes.items()
+    }
+    matcher.calibration = replace(matcher.calibration, sizes=sizes)
+    passes = {item for item in passes_in(source, kit, threading.Event()) if isinstance(item, Pass)}
+    probes = [one.evidence.probe(None) for one in sorted(passes, key=lambda one: one.first.box)]
+    assert [decide(matcher.score_probe(probe), 0)[0] for probe in probes] == ["inconclusive", "unknown"]
 
 
 def test_one_face_under_two_names_is_reported_and_matches_neither(clip, gallery):
