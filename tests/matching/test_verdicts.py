@@ -19,6 +19,10 @@ from tests import footage
 from tests.footage import BOTH, EILEEN, GALLERY, GRACE, film, named, of_kind, tracks, watch, write
 
 
+def matcher_of(kit, watchlist):
+    return Matchers(replace(kit, settings=Settings(watchlist=watchlist)), {None}, Observer())[None]
+
+
 def test_the_sample_names_both_people_with_an_alert_before_each_track_ends():
     events = watch(footage.SAMPLE)
     assert named(events) == BOTH
@@ -62,7 +66,7 @@ def test_a_score_that_is_low_for_the_enrolled_but_rare_for_strangers_is_not_unkn
     (gallery / f"{GRACE}.jpg").unlink()
     video = write(tmp_path / "a.mp4", film(lambda t: [(EILEEN, 45, 60, 40), (GRACE, 135, 60, 40)], 10))
     (source,) = find_sources([Camera(url=str(video))], kit.settings)
-    matcher = Matchers(type(kit)(Settings(watchlist=gallery), kit.networks, kit.linear), {None}, Observer())[None]
+    matcher = matcher_of(kit, gallery)
     sizes = {
         size: replace(fit, floors={"shift-add": np.inf}, clear_above=0)
         for size, fit in matcher.calibration.sizes.items()
@@ -88,7 +92,7 @@ def test_a_poster_is_one_track_with_bounded_evidence_and_few_looks(tmp_path, kit
     stills = film(lambda t: [(GRACE, 48, 48, 20)], 10, size=(96, 96))
     images = [np.full_like(stills[0], 60) if index % 100 >= 90 else stills[index % 10] for index in range(590)]
     (source,) = find_sources([Camera(url=str(write(tmp_path / "a.mp4", images, rate=5)))], kit.settings)
-    matcher = Matchers(type(kit)(Settings(watchlist=gallery), kit.networks, kit.linear), {None}, Observer())[None]
+    matcher = matcher_of(kit, gallery)
     looks, score = [], matcher.score
     monkeypatch.setattr(
         matcher,
@@ -129,7 +133,7 @@ def test_an_alert_that_the_final_verdict_disagrees_with_is_retracted(kit, clip, 
     (source,) = find_sources([Camera(url=str(clip))], kit.settings)
     one = next(item for item in passes_in(source, kit, threading.Event()) if isinstance(item, Pass) and item.is_over)
     matcher = Scripted(
-        Matchers(type(kit)(Settings(watchlist=GALLERY), kit.networks, kit.linear), {None}, Observer()).watchlist,
+        matcher_of(kit, GALLERY).watchlist,
         (EILEEN, 1e-9),
         final,
     )
