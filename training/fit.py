@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -19,7 +20,7 @@ REPORT_STEPS = 500
 
 
 def layer(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> nn.Sequential:
-    convolution = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, bias=False)
+    convolution = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - stride + 1) // 2, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.SiLU())
 
 
@@ -33,15 +34,16 @@ class Residual(nn.Module):
         return x + self.body(x)
 
 
-def contrast(pictures: torch.Tensor) -> torch.Tensor:
-    return (pictures - pictures.mean((1, 2, 3), keepdim=True)).square().mean((1, 2, 3), keepdim=True).sqrt() + 4
+def standardised(pictures: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Each picture without its brightness and contrast, and that contrast."""
+    centred = pictures - pictures.mean((1, 2, 3), keepdim=True)
+    contrast = centred.square().mean((1, 2, 3), keepdim=True).sqrt() + 4
+    return centred / contrast, contrast
 
 
 class Standardise(nn.Module):
-    """Takes away each picture's brightness and contrast."""
-
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return (x - x.mean((1, 2, 3), keepdim=True)) / contrast(x)
+        return standardised(x)[0]
 
 
 class Outliers:
@@ -85,8 +87,12 @@ def fit(
     rate: float,
     checkpoint: Path,
     describe: Callable[[], str],
+    deadline: float = math.inf,
 ) -> None:
-    """Muon on the inner convolutions and AdamW on the rest, resuming from `checkpoint` where it exists."""
+    """Muon on the inner convolutions and AdamW on the rest, resuming from `checkpoint` where it exists.
+
+    Where the steps would outlast `deadline`, a `time.monotonic()`, the learning rate falls by the clock instead.
+    """
     torch.backends.cudnn.benchmark = True
     inner, rest = defaultdict(list), []
     for each in network.parameters():
@@ -98,9 +104,11 @@ def fit(
         network.load_state_dict(saved["network"])
         adam.load_state_dict(saved["adam"])
         momenta, first = saved["momenta"], saved["step"]
-    losses, started = [], time.perf_counter()
+    losses, begun = [], time.monotonic()
+    reported = begun
     for step in range(first, steps):
-        share = min((step + 1) / 60, 1.0, (steps - step) / (0.7 * steps) + 0.01)
+        left = min(1 - step / steps, 1 - (time.monotonic() - begun) / max(deadline - begun, 1))
+        share, is_last = min((step + 1) / 60, 1.0, max(left, 0) / 0.7 + 0.01), left <= 0 or step + 1 == steps
         adam.param_groups[0]["lr"] = rate / 6 * share
         network.train().zero_grad()
         loss = loss_at(step)
@@ -113,15 +121,17 @@ def fit(
                 for weight, update in zip(alike, orthogonalise(ahead.flatten(2)).view(ahead.shape), strict=True):
                     weight.mul_(1 - rate * share * 0.05).sub_(update, alpha=rate * share)
         losses.append(loss.detach())
-        if (step + 1) % REPORT_STEPS == 0 or step + 1 in (first + 20, steps):
-            mean_loss, pace = torch.stack(losses).mean().item(), (time.perf_counter() - started) / len(losses)
+        if (step + 1) % REPORT_STEPS == 0 or step + 1 == first + 20 or is_last:
+            mean_loss, pace = torch.stack(losses).mean().item(), (time.monotonic() - reported) / len(losses)
             with torch.no_grad():
                 network.eval()
                 print(f"step {step + 1}  loss {mean_loss:.4f}  {pace:.3f} s a step  {describe()}", flush=True)
             state = {"network": network.state_dict(), "adam": adam.state_dict(), "momenta": momenta, "step": step + 1}
             torch.save(state, checkpoint.with_suffix(".partial"))
             checkpoint.with_suffix(".partial").rename(checkpoint)
-            losses, started = [], time.perf_counter()
+            losses, reported = [], time.monotonic()
+        if is_last:
+            break
 
 
 def export(network: nn.Module, side: int, path: Path) -> None:

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -32,6 +33,8 @@ Shot = tuple[float, int]
 
 
 class Lesson(NamedTuple):
+    """`sharp` has no channels unless it was asked for."""
+
     seen: Tensor
     sharp: Tensor
     vectors: Tensor
@@ -53,9 +56,11 @@ class Teacher:
 
     @torch.no_grad()
     def of_faces(self, faces: Tensor, batch: int) -> Tensor:
-        """Every batch is made whole, since each new shape would be compiled anew."""
+        """Each face's vector joined with its mirror image's. Batches are made whole, as each shape is compiled anew."""
         rows = torch.arange(math.ceil(len(faces) / batch) * batch, device=DEVICE) % len(faces)
-        return torch.cat([self._quickly(faces[each].contiguous()) for each in rows.split(batch)])[: len(faces)]
+        batches = (faces[each].contiguous() for each in rows.split(batch))
+        sums = torch.cat([self._quickly(each) + self._quickly(each.flip(-1)) for each in batches])
+        return nn.functional.normalize(sums[: len(faces)])
 
 
 def _reconstructed(footage: camera.Footage, poses: Tensor) -> Tensor:
@@ -76,9 +81,10 @@ class Lessons:
 
     def __init__(
         self, data: Path, work: Path, shot: Callable[[np.random.Generator, float], Shot], *,
-        seed: int, batch: int, group: int, takes: int,
+        seed: int, batch: int, group: int, takes: int, with_sharp: bool = False,
     ) -> None:  # fmt: skip
         self._shot, self._seed, self._batch, self._group, self._takes = shot, seed, batch, group, takes
+        self._with_sharp = with_sharp
         self.sets, self.teacher = {name: read(work, name) for name in (*SHARES, "held_out")}, Teacher(data)
         self._blender, self._aligner = Blender(self.sets), build()
         start_from(self._aligner, WEIGHTS / "aligner.onnx", uniform(0, 255, 8, 3, aligner.SIDE, aligner.SIDE))
@@ -105,8 +111,8 @@ class Lessons:
         def finish() -> tuple[Tensor, Tensor]:
             poses = camera.misalignment(len(heads), width_px)
             poses = self._aligned(footage, poses) if footage else poses
-            sharp = camera.sharp(heads, poses)
-            return as_bytes(_reconstructed(footage, poses) if footage else _some_shrunk(sharp)), as_bytes(sharp)
+            seen = as_bytes(_reconstructed(footage, poses) if footage else _some_shrunk(camera.sharp(heads, poses)))
+            return seen, as_bytes(camera.sharp(heads, poses)) if self._with_sharp else seen[:, :0]
 
         return finish
 
@@ -162,11 +168,13 @@ def read_options(description: str, *, steps: int, batch: int, width: int) -> arg
     for name in ("data", "work", "out"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--steps", type=int, default=steps)
-    parser.add_argument("--batch", type=int, default=batch, help="the default times a power of two")
+    parser.add_argument("--minutes", type=float, default=math.inf, help="end by then, with fewer steps if need be")
+    parser.add_argument("--batch", type=int, default=batch, help="a power of two, at least an eighth of the default")
     parser.add_argument("--width", type=int, default=width, help="the channels of the first layer")
     parser.add_argument("--rate", type=float, default=0.01)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--tune", type=Path, metavar="ONNX", help="go on from an exported network, rounded or not")
     args = parser.parse_args()
+    args.deadline = time.monotonic() + 60 * args.minutes
     torch.manual_seed(args.seed)
     return args

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from streamface import geometry
-from training.fit import Outliers, Residual, Standardise, contrast, export, fit, layer, start_from
+from training.fit import Outliers, Residual, export, fit, layer, standardised, start_from
 from training.lessons import Lesson, Lessons, Shot, read_options
 from training.pictures import DEVICE, as_bytes, bfloat16, compiled
 
@@ -34,7 +34,7 @@ class Level(nn.Module):
 class Restorer(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.stem = nn.Sequential(nn.AvgPool2d(2), Standardise(), layer(3, width, 2, 4))
+        self.stem = layer(3, width, 4, 6)
         self.place = nn.Parameter(torch.zeros(1, width, 28, 28))
         lowest = Level(2 * width, Residual(4 * width), Residual(4 * width))
         self.body = nn.Sequential(
@@ -48,18 +48,21 @@ class Restorer(nn.Module):
         nn.init.zeros_(self.body[-2].bias)
 
     def forward(self, faces: Tensor) -> Tensor:
-        return faces + 0.1 * contrast(faces) * self.body(self.stem(faces) + self.place).float()
+        plain, contrast = standardised(faces)
+        return faces + 0.1 * contrast * self.body(self.stem(plain) + self.place).float()
 
 
 def shot(rng: np.random.Generator, place: float) -> Shot:
-    width_px = float(np.interp(place, [0, 0.12, 0.5, 0.85, 1], [8, 11, 16, 24, 33]))
-    return width_px, int(rng.choice([1, 5, 5, 10, 15, 15] if width_px < 24 else [1, 5, 10]))
+    width_px = float(np.interp(place, [0, 0.1, 0.38, 0.62, 0.75, 1], [8, 11, 16, 24, 34, 60]))
+    return width_px, int(rng.choice([1, 5, 5, 10, 15, 15] if width_px < 24 else [1, 5, 10, 15]))
 
 
 def main() -> None:
-    args = read_options(__doc__, steps=29_000, batch=32, width=32)
+    args = read_options(__doc__, steps=29_000, batch=512, width=64)
     network = Restorer(args.width).to(DEVICE, memory_format=torch.channels_last)
-    lessons = Lessons(args.data, args.work, shot, seed=args.seed, batch=args.batch, group=args.batch // 2, takes=2)
+    lessons = Lessons(
+        args.data, args.work, shot, seed=args.seed, batch=args.batch, group=args.batch // 2, takes=4, with_sharp=True
+    )
     if args.tune:
         start_from(network, args.tune, lessons.batch(0).seen.float())
     outliers = Outliers(network)
@@ -72,9 +75,10 @@ def main() -> None:
     def loss_of(seen: Tensor, sharp: Tensor, vectors: Tensor) -> Tensor:
         faces = restore(seen)
         unlikeness = 1 - (lessons.teacher(faces.clamp(0, 255)) * vectors).sum(1).mean()
-        return unlikeness + PIXEL_WEIGHT * ((faces - sharp) / contrast(sharp.float())).abs().mean() + outliers.take()
+        _, contrast = standardised(sharp.float())
+        return unlikeness + PIXEL_WEIGHT * ((faces - sharp) / contrast).abs().mean() + outliers.take()
 
-    checks = [(name, px, lessons.check(name, (px, 15))) for name in ("held_out", "lfw") for px in (12, 16, 24)]
+    checks = [(name, px, lessons.check(name, (px, 15))) for name in ("held_out", "lfw") for px in (12, 16, 24, 48)]
 
     def likeness(lesson: Lesson) -> Tensor:
         return (lessons.vectors(as_bytes(restore(lesson.seen))) * lesson.vectors).sum(1).mean()
@@ -87,6 +91,7 @@ def main() -> None:
     fit(
         network, lambda step: loss_of(*lessons.batch(step)),
         steps=args.steps, rate=args.rate, checkpoint=args.work / f"{args.out.stem}.pt", describe=describe,
+        deadline=args.deadline,
     )  # fmt: skip
     export(network, geometry.FACE_SIDE, args.out)
 
