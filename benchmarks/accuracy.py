@@ -14,7 +14,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks.figures import share, table
-from streamface.matching.verdicts import FINAL_SHARE
+from streamface.matching.verdicts import RECORDED_SHARES
 
 RATES = np.geomspace(1e-3, 0.3, 12)
 
@@ -58,7 +58,7 @@ def plot(chances, path):
     axes = figure.subplots()
     axes.loglog(RATES, RATES, "k--", label="the stated rate")
     for name, values in (chances | {"all": np.concatenate(list(chances.values()))}).items():
-        measured = np.array([np.mean(values <= FINAL_SHARE * rate) or np.nan for rate in RATES])
+        measured = np.array([np.mean(values <= RECORDED_SHARES[1] * rate) or np.nan for rate in RATES])
         axes.loglog(
             RATES,
             measured,

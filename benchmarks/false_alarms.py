@@ -21,7 +21,7 @@ from streamface.learning.people import HEAD_MARGIN, face_of, photos_by_person, r
 from streamface.learning.probes import probes_of
 from streamface.matching.scoring import Matcher
 from streamface.matching.templates import chosen, shrunk, stacked
-from streamface.matching.verdicts import FINAL_SHARE
+from streamface.matching.verdicts import RECORDED_SHARES
 from streamface.matching.watchlist import Watchlist
 from streamface.pipeline import Kit
 from streamface.running.matchers import enrol_for_checking, find_calibration
@@ -89,7 +89,7 @@ class Bench:
                 strangers,
                 listed,
                 len(chances),
-                *(f"{100 * np.mean(chances <= FINAL_SHARE * rate):.2f}" for rate in RATES),
+                *(f"{100 * np.mean(chances <= RECORDED_SHARES[1] * rate):.2f}" for rate in RATES),
             ]
         )
 

@@ -14,8 +14,12 @@ from streamface.matching.scoring import Matcher, Scores
 from streamface.settings import Settings
 from streamface.tracking.tracker import place_of
 
-EARLY_SHARE, FINAL_SHARE = 0.2, 0.79
-"""Shares of the rate; `SETTLED_SHARE` is the rest. Early look n gets 1/(n(n+1)) of its share, and those sum to one."""
+RECORDED_SHARES, LIVE_SHARES = (0.04, 0.95), (0.2, 0.79)
+"""The shares of the rate for early looks and for the final one; `SETTLED_SHARE` is the rest.
+
+No one waits on a recording's alerts, so it keeps more for the verdict. Early look n gets 1/(n(n+1)) of the early
+share, and those sum to one.
+"""
 LOOK_AGAIN_GAIN = 1.6
 LIVE_COOLDOWN_S = 60.0
 
@@ -46,6 +50,7 @@ class Judge:
         self, source: str, matcher: Callable[[], Matcher], settings: Settings, *, live: bool, first_number: int = 1
     ) -> None:
         self._source, self._matcher, self._settings, self._is_live = source, matcher, settings, live
+        self._early_share, self._final_share = LIVE_SHARES if live else RECORDED_SHARES
         self._cooldown_s = LIVE_COOLDOWN_S * live if settings.cooldown is None else settings.cooldown
         self._cases: dict[Pass, _Case] = {}
         self._numbers = itertools.count(first_number)
@@ -66,11 +71,11 @@ class Judge:
         if not self._is_live and not matcher.is_promising(one.evidence):
             return []
         case.looks, case.weight = case.looks + 1, one.evidence.weight
-        found = self._findings(one, case, matcher, EARLY_SHARE / (case.looks * (case.looks + 1)))
+        found = self._findings(one, case, matcher, self._early_share / (case.looks * (case.looks + 1)))
         return self._alert(case, found) if found["person"] else []
 
     def _close(self, one: Pass, case: _Case) -> list[Event]:
-        found, events = self._findings(one, case, self._matcher(), FINAL_SHARE), []
+        found, events = self._findings(one, case, self._matcher(), self._final_share), []
         if case.named and case.named != found["person"] and case.was_announced:
             self._announced_s.pop(case.named, None)
             events.append(

@@ -114,9 +114,13 @@ class Scripted:
     """A matcher that gives each of these (person, chance) in turn."""
 
     def __init__(self, watchlist, *script):
-        self.watchlist, self._script = watchlist, iter(script)
+        self.watchlist, self._script, self.allowed = watchlist, iter(script), []
 
-    def score(self, evidence, **_):
+    def is_promising(self, evidence):
+        return True
+
+    def score(self, evidence, *, allowed_chance, **_):
+        self.allowed.append(allowed_chance)
         person, chance = next(self._script)
         return Scores((Candidate(person, 5),), chance, None, False, False)
 
@@ -141,6 +145,18 @@ def test_an_alert_that_the_final_verdict_disagrees_with_is_retracted(kit, clip, 
     events = judge.consider(one) + judge.consider(one)
     one.is_over = True
     assert [(event.event, event.person) for event in events + judge.consider(one)] == expected
+
+
+@pytest.mark.parametrize(("live", "expected"), [(True, [0.1, 0.79]), (False, [0.02, 0.95])])
+def test_a_recording_keeps_more_of_the_rate_for_its_verdict(kit, clip, live, expected):
+    (source,) = find_sources([Camera(url=str(clip))], kit.settings)
+    one = next(item for item in passes_in(source, kit, threading.Event()) if isinstance(item, Pass) and item.is_over)
+    matcher = Scripted(matcher_of(kit, GALLERY).watchlist, (EILEEN, 1), (EILEEN, 0.0009))
+    judge, one.is_over = Judge("a", lambda: matcher, kit.settings, live=live), False
+    judge.consider(one)
+    one.is_over = True
+    assert judge.consider(one)[-1].verdict == ("inconclusive" if live else "match")
+    assert matcher.allowed == pytest.approx([0.001 * share for share in expected])
 
 
 def test_a_stricter_rate_names_no_more_and_a_longer_list_raises_the_chance(tmp_path, gallery):
