@@ -29,6 +29,26 @@ MIN_TRACKS = 20
 POOR_PHOTO_EVERY, GUISE_EVERY = 6, 4
 
 
+class _Studio:
+    """Films heads, and reports how many of the `total` are done."""
+
+    def __init__(self, comparer: Comparer, variants: list[str], total: int, observer: Observer) -> None:
+        self._networks, self._total, self._observer, self._done = comparer.networks, total, observer, 0
+        self._makers: dict[str, Reconstructor] = {
+            name: RECONSTRUCTORS[VARIANTS[name][0]](comparer.linear.prior, VARIANTS[name][1]) for name in variants
+        }
+
+    def film(self, heads: list[np.ndarray], size: int, variants: list[str], *, seed: int) -> list[dict[str, Probe]]:
+        probes = []
+        for each in filmed_probes(
+            heads, size, self._networks, {name: self._makers[name] for name in variants}, seed=seed
+        ):
+            probes.append(each)
+            self._done += 1
+            self._observer.step("Filming each face at five sizes", self._done, self._total)
+        return probes
+
+
 def calibrate_on_people(
     people: Sequence[Sequence[np.ndarray]],
     comparers: list[Comparer],
@@ -63,34 +83,22 @@ def calibrate_on_people(
         raise UsageError(
             f"{repeats} of the {len(people)} people have the same face as another: give each person one folder or name"
         )
-    makers: dict[str, Reconstructor] = {
-        name: RECONSTRUCTORS[VARIANTS[name][0]](comparer.linear.prior, VARIANTS[name][1]) for name in variants
-    }
     heads, few = [each[:2][-1] for each in everyone], min(others_on or len(people), len(people))
     paired = np.flatnonzero(has_pair & (has_pair.sum() >= MIN_PAIRS or defaults is None))
     seconds = _enrol([heads[who] for who in paired], is_poor[paired], comparer, observer) if len(paired) else {}
-    shoots = (
-        (heads[:few], variants),
-        (heads[few:], variants[:1]),
-        ([people[int(who)][0] for who in paired], variants[:1]),
-    )
+    film = _Studio(comparer, variants, len(SIZES_PX) * (len(heads) + len(paired)), observer).film
     # No one's own photo is poor, so poor rivals would teach the weights that blur marks a stranger.
     is_rival = ~cast.twins & cast.is_scored & ~is_poor
     fits: list[dict[int, SizeFit]] = [{} for _ in comparers]
-    for index, size in enumerate(SIZES_PX):
-        probes, count = [], len(heads) + len(paired)
-        for seed, (some, names) in enumerate(shoots):
-            for each in filmed_probes(some, size, comparer.networks, {name: makers[name] for name in names}, seed=seed):
-                probes.append(each)
-                observer.step("Filming each face at five sizes", index * count + len(probes), len(SIZES_PX) * count)
-        filmed = {
-            name: Filmed.of([each.get(name) for each in probes[: len(heads)]], comparer, size) for name in variants
-        }
+    for size in SIZES_PX:
+        probes = film(heads[:few], size, variants, seed=0) + film(heads[few:], size, variants[:1], seed=1)
+        filmed = {name: Filmed.of([each.get(name) for each in probes], comparer, size) for name in variants}
         source: Pairs | Space
         if defaults and not len(paired):
             source = defaults.sizes[size].space
         else:
-            firsts = Filmed.of([each.get(variants[0]) for each in probes[len(heads) :]], comparer, size)
+            probes = film([people[int(who)][0] for who in paired], size, variants[:1], seed=2)
+            firsts = Filmed.of([each.get(variants[0]) for each in probes], comparer, size)
             source = Pairs(paired, firsts, seconds, is_rival)
         for own, models in zip(fits, comparers, strict=True):
             space = weighted_space(models.entries(size), filmed[variants[0]], templates, source)
