@@ -53,12 +53,12 @@ class Restorer(nn.Module):
 
 
 def shot(rng: np.random.Generator, place: float) -> Shot:
-    width_px = float(np.interp(place, [0, 0.1, 0.38, 0.62, 0.75, 1], [8, 11, 16, 24, 34, 60]))
-    return width_px, int(rng.choice([1, 5, 5, 10, 15, 15] if width_px < 24 else [1, 5, 10, 15]))
+    width_px = float(np.interp(place, [0, 0.12, 0.5, 0.85, 1], [8, 11, 16, 24, 33]))
+    return width_px, int(rng.choice([1, 5, 5, 10, 15, 15] if width_px < 24 else [1, 5, 10]))
 
 
 def main() -> None:
-    args = read_options(__doc__, steps=29_000, batch=512, width=64)
+    args = read_options(__doc__, steps=29_000, batch=512, width=48)
     network = Restorer(args.width).to(DEVICE, memory_format=torch.channels_last)
     lessons = Lessons(
         args.data, args.work, shot, seed=args.seed, batch=args.batch, group=args.batch // 2, takes=4, with_sharp=True
@@ -78,7 +78,7 @@ def main() -> None:
         _, contrast = standardised(sharp.float())
         return unlikeness + PIXEL_WEIGHT * ((faces - sharp) / contrast).abs().mean() + outliers.take()
 
-    checks = [(name, px, lessons.check(name, (px, 15))) for name in ("held_out", "lfw") for px in (12, 16, 24, 48)]
+    checks = [(name, px, lessons.check(name, (px, 15))) for name in ("held_out", "lfw") for px in (12, 16, 24)]
 
     def likeness(lesson: Lesson) -> Tensor:
         return (lessons.vectors(as_bytes(restore(lesson.seen))) * lesson.vectors).sum(1).mean()
