@@ -69,7 +69,7 @@ def _symmetric_noise(count: int, signs: tuple[int, ...], knots: tuple[int, int])
 
 @compiled
 def _reshaping(count: int) -> Tensor:
-    flow = _symmetric_noise(count, (-1, 1), (6, 11)) * uniform(0.2, 1.5, count, 1, 1, 1)
+    flow = _symmetric_noise(count, (-1, 1), (6, 11)) * uniform(0.2, 1.0, count, 1, 1, 1)
     return points(torch.eye(3, device=DEVICE), SIDE) + flow.permute(0, 2, 3, 1)
 
 

@@ -29,25 +29,24 @@ FINISHING_STEPS = 300
 
 
 class SmallFace(nn.Module):
-    """An aligned 112x112 face in, as for any embedder; it looks at the middle 96."""
+    """An aligned 112x112 face in, as for any embedder; it looks at the middle 96 at half the resolution."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.body = nn.Sequential(
             Standardise(),
-            layer(3, width, 4, 6),
+            layer(3, width, 2, 4),
             layer(width, 2 * width, 2),
             *(Residual(2 * width) for _ in range(2)),
             layer(2 * width, 4 * width, 2),
-            *(Residual(4 * width) for _ in range(5)),
-            layer(4 * width, 6 * width, 2),
-            Residual(6 * width),
+            *(Residual(4 * width) for _ in range(2)),
+            layer(4 * width, 8 * width, 2),
             nn.Flatten(),
-            nn.Linear(6 * width * 9, FEATURES),
+            nn.Linear(8 * width * 9, FEATURES),
         )
 
     def forward(self, faces: Tensor) -> Tensor:
-        return self.body(faces[:, :, 16:112, 8:104]).float() / FEATURES**0.5
+        return self.body(nn.functional.avg_pool2d(faces[:, :, 16:112, 8:104], 2)).float() / FEATURES**0.5
 
 
 class Targets:
@@ -75,7 +74,7 @@ class Targets:
 def shot(rng: np.random.Generator, place: float) -> Shot:
     if place < ENROLLED_SHARE:
         return math.inf, 0
-    width_px = 7.5 * 6.5 ** ((place - ENROLLED_SHARE) / (1 - ENROLLED_SHARE))
+    width_px = 7.5 * 5 ** ((place - ENROLLED_SHARE) / (1 - ENROLLED_SHARE))
     return width_px, int(rng.choice([1, 3, 5, 5, 5, 10] if width_px < 24 else [1, 3, 5]))
 
 
@@ -99,7 +98,7 @@ def drop_blank(last: nn.Linear, outputs: Tensor) -> None:
 
 
 def main() -> None:
-    args = read_options(__doc__, steps=28_000, batch=2048, width=64)
+    args = read_options(__doc__, steps=28_000, batch=256, width=48)
     network = SmallFace(args.width).to(DEVICE, memory_format=torch.channels_last)
     lessons = Lessons(args.data, args.work, shot, seed=args.seed, batch=args.batch, group=args.batch // 4, takes=4)
     np.save(args.work / "samples.npy", lessons.batch(0).seen[:256].cpu().numpy())
@@ -112,7 +111,7 @@ def main() -> None:
     if args.tune:
         start_from(network, args.tune, lessons.batch(0).seen.float())
         with torch.no_grad():
-            photos, _, vectors = lessons.check("lfw", (math.inf, 0), 32)
+            photos, _, vectors = lessons.check("lfw", (math.inf, 0), 64)
             targets_of.turn_to(run(photos), vectors)
     learn = compiled(lambda faces: (run(faces), outliers.take()))
 

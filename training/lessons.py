@@ -169,7 +169,7 @@ def read_options(description: str, *, steps: int, batch: int, width: int) -> arg
         parser.add_argument(name, type=Path)
     parser.add_argument("--steps", type=int, default=steps)
     parser.add_argument("--minutes", type=float, default=math.inf, help="end by then, with fewer steps if need be")
-    parser.add_argument("--batch", type=int, default=batch, help="a power of two, at least an eighth of the default")
+    parser.add_argument("--batch", type=int, default=batch, help="the default times a power of two")
     parser.add_argument("--width", type=int, default=width, help="the channels of the first layer")
     parser.add_argument("--rate", type=float, default=0.01)
     parser.add_argument("--seed", type=int, default=0)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from streamface import geometry
-from training.fit import Outliers, Residual, export, fit, layer, standardised, start_from
+from training.fit import Outliers, Residual, Standardise, export, fit, layer, standardised, start_from
 from training.lessons import Lesson, Lessons, Shot, read_options
 from training.pictures import DEVICE, as_bytes, bfloat16, compiled
 
@@ -34,7 +34,7 @@ class Level(nn.Module):
 class Restorer(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.stem = layer(3, width, 4, 6)
+        self.stem = nn.Sequential(nn.AvgPool2d(2), Standardise(), layer(3, width, 2, 4))
         self.place = nn.Parameter(torch.zeros(1, width, 28, 28))
         lowest = Level(2 * width, Residual(4 * width), Residual(4 * width))
         self.body = nn.Sequential(
@@ -48,8 +48,8 @@ class Restorer(nn.Module):
         nn.init.zeros_(self.body[-2].bias)
 
     def forward(self, faces: Tensor) -> Tensor:
-        plain, contrast = standardised(faces)
-        return faces + 0.1 * contrast * self.body(self.stem(plain) + self.place).float()
+        _, contrast = standardised(faces)
+        return faces + 0.1 * contrast * self.body(self.stem(faces) + self.place).float()
 
 
 def shot(rng: np.random.Generator, place: float) -> Shot:
@@ -58,7 +58,7 @@ def shot(rng: np.random.Generator, place: float) -> Shot:
 
 
 def main() -> None:
-    args = read_options(__doc__, steps=29_000, batch=512, width=48)
+    args = read_options(__doc__, steps=29_000, batch=32, width=32)
     network = Restorer(args.width).to(DEVICE, memory_format=torch.channels_last)
     lessons = Lessons(
         args.data, args.work, shot, seed=args.seed, batch=args.batch, group=args.batch // 2, takes=4, with_sharp=True
