@@ -56,11 +56,9 @@ class Teacher:
 
     @torch.no_grad()
     def of_faces(self, faces: Tensor, batch: int) -> Tensor:
-        """Each face's vector joined with its mirror image's. Batches are made whole, as each shape is compiled anew."""
+        """Every batch is made whole, since each new shape would be compiled anew."""
         rows = torch.arange(math.ceil(len(faces) / batch) * batch, device=DEVICE) % len(faces)
-        batches = (faces[each].contiguous() for each in rows.split(batch))
-        sums = torch.cat([self._quickly(each) + self._quickly(each.flip(-1)) for each in batches])
-        return nn.functional.normalize(sums[: len(faces)])
+        return torch.cat([self._quickly(faces[each].contiguous()) for each in rows.split(batch)])[: len(faces)]
 
 
 def _reconstructed(footage: camera.Footage, poses: Tensor) -> Tensor:

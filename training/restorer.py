@@ -61,7 +61,7 @@ def main() -> None:
     args = read_options(__doc__, steps=29_000, batch=32, width=32)
     network = Restorer(args.width).to(DEVICE, memory_format=torch.channels_last)
     lessons = Lessons(
-        args.data, args.work, shot, seed=args.seed, batch=args.batch, group=args.batch // 2, takes=4, with_sharp=True
+        args.data, args.work, shot, seed=args.seed, batch=args.batch, group=args.batch // 2, takes=2, with_sharp=True
     )
     if args.tune:
         start_from(network, args.tune, lessons.batch(0).seen.float())
