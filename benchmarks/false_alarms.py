@@ -2,7 +2,8 @@
 
     python -m benchmarks.false_alarms FACES --models DIR|builtin [--padding FOLDER]
 
-FACES holds lfw_test, essex94, london and fairface. None of the people used here was trained or calibrated on.
+FACES holds lfw_test, essex94, london and fairface, and teacher/ lies beside it. None of the people used here was
+trained or calibrated on.
 `--padding` is a watchlist of blended faces, as `benchmarks.clips.blended_list` makes.
 """
 
@@ -23,6 +24,7 @@ from streamface.matching.scoring import Matcher
 from streamface.matching.templates import chosen, shrunk, stacked
 from streamface.matching.verdicts import RECORDED_SHARES
 from streamface.matching.watchlist import Watchlist
+from streamface.models.embedder import Embedder, unit
 from streamface.pipeline import Kit
 from streamface.running.matchers import enrol_for_checking, find_calibration
 from streamface.settings import Settings
@@ -32,6 +34,8 @@ from training.calibration import FAIRFACE_PEOPLE
 from training.people import fairface_photos
 
 RATES = (0.001, 0.01, 0.1)
+SAME_PERSON = 0.5
+"""A cosine between EdgeFace's vectors."""
 
 
 def covered(head, top, bottom, grey):
@@ -143,31 +147,34 @@ def studios(bench, faces):
             bench.add_alone(f"`{studio}`, {width_px} px", "1 photo, same studio (40 lists)", probes[40:], templates, 40)
 
 
-def groups(bench, faces, listed_count=40, strangers_count=144):
+def repeats_among(heads, embedder):
+    """FairFace has no identities. This square matrix says which sharp photos seem to be of one person."""
+    vectors = unit(np.concatenate(list(in_parallel(lambda head: embedder(face_of(head)[None]), heads))))
+    return vectors @ vectors.T > SAME_PERSON
+
+
+def groups(bench, faces, listed_count=30, lists=5):
+    """Each list takes other people of every group, and all who are not on it are its strangers."""
     with (faces / "fairface/groups.csv").open() as file:
         labels = {row["file"]: row for row in csv.DictReader(file)}
-    photos = fairface_photos(faces, held_out=True)[FAIRFACE_PEOPLE:]
-    members = {}
-    for race in sorted({row["race"] for row in labels.values()}):
-        own = [photo for photo in photos if labels[photo.name]["race"] == race][: listed_count + strangers_count]
-        heads = {name: each[0] for name, each in bench.heads({photo.name: [photo] for photo in own}).items()}
-        names, heads = list(heads), list(heads.values())
-        members[race] = (
-            bench.templates(heads[:listed_count]),
-            dict(zip(names[listed_count:], bench.probes(heads[listed_count:], 24), strict=True)),
+    people = bench.heads({photo.name: [photo] for photo in fairface_photos(faces, held_out=True)[FAIRFACE_PEOPLE:]})
+    heads = [each[0] for each in people.values()]
+    races, genders = (np.array([labels[name][key] for name in people]) for key in ("race", "gender"))
+    probes, templates = np.array(bench.probes(heads, 24)), bench.templates(heads)
+    is_same = repeats_among(heads, Embedder(faces.parent / "teacher/edgeface_xs.onnx"))
+    places = np.tril(races[:, None] == races, -1).sum(1)
+
+    def chances(strangers, listed):
+        turns = (listed & (places // listed_count == turn) for turn in range(lists))
+        return np.concatenate(
+            [bench.chances(probes[strangers & ~is_same[rows].any(0)], chosen(templates, rows)) for rows in turns]
         )
-    mixed = stacked([templates for templates, _ in members.values()])
-    for race, (templates, probes) in members.items():
-        bench.add(f"{race}, 24 px", "all groups", bench.chances(probes.values(), mixed))
-        bench.add(f"{race}, 24 px", "the same group", bench.chances(probes.values(), templates))
-    for gender in ("Female", "Male"):
-        own = [
-            probe
-            for _, probes in members.values()
-            for name, probe in probes.items()
-            if labels[name]["gender"] == gender
-        ]
-        bench.add(f"{gender}, 24 px", "all groups", bench.chances(own, mixed))
+
+    for race in np.unique(races):
+        bench.add(f"{race}, 24 px", "all groups", chances(races == race, True))
+        bench.add(f"{race}, 24 px", "the same group", chances(races == race, races == race))
+    for gender in np.unique(genders):
+        bench.add(f"{gender}, 24 px", "all groups", chances(genders == gender, True))
 
 
 def main():
