@@ -14,8 +14,8 @@ from streamface.matching.templates import Comparer, blur_factor
 from streamface.matching.watchlist import Watchlist
 
 CANDIDATES, SHORTLIST = 5, 16
-SHORTEST_LIST, LONE_LIST = 50, 100
-"""A short list shows little of the likeness that shared light gives, and a list of one none: they count as more."""
+LIST_LENGTHS, COUNTED_AS = (1, 2, 16, 50, 150), (100, 50, 50, 80, 150)
+"""A short list shows little of the likeness that shared light or a kind of face gives, so it counts as longer."""
 RIVAL_SHARE = 0.75
 """A runner-up who is a match too, with this share of the leader's score, leaves it open who was seen."""
 SETTLED_SHARE = 0.01
@@ -39,6 +39,10 @@ class Scores:
     rival: str | None
     rules_out: bool
     is_poor: bool
+
+
+def counted_length(people: int) -> int:
+    return max(people, round(np.interp(people, LIST_LENGTHS, COUNTED_AS)))
 
 
 class Matcher:
@@ -81,7 +85,7 @@ class Matcher:
         size, names = self.calibration.size_of(probe), self.watchlist.names
         if not names:  # a live watch goes on while its list is empty
             return Scores((), 1.0, None, False, False)
-        fit, people = self.calibration.sizes[size], max(len(names), SHORTEST_LIST if len(names) > 1 else LONE_LIST)
+        fit, people = self.calibration.sizes[size], counted_length(len(names))
         rows, scores = self.normalised(probe, size, SHORTLIST)
         log_chances = np.max([tail.log_chance(scores) for tail in fit.tails[self._reconstructor]], axis=0)
         log_chances = np.minimum(log_chances + np.log(blur_factor(self.watchlist.templates)[rows]), 0)

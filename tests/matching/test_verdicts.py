@@ -10,7 +10,7 @@ import pytest
 from streamface.events import Candidate, Observer
 from streamface.ingest.sources import find_sources
 from streamface.matching.passes import Pass
-from streamface.matching.scoring import Scores
+from streamface.matching.scoring import Scores, counted_length
 from streamface.matching.verdicts import Judge, decide
 from streamface.pipeline import passes_in
 from streamface.running.matchers import Matchers
@@ -171,7 +171,20 @@ def test_a_stricter_rate_names_no_more_and_a_longer_list_raises_the_chance(tmp_p
     for number in range(78):
         shutil.copy(gallery / f"{GRACE}.jpg", gallery / f"{number}.jpg")
     (long,) = tracks(video, watchlist=gallery)
-    assert long.false_alarm_chance == pytest.approx(1 - (1 - 10 ** -long.candidates[0].score) ** 80, rel=0.01)
+    assert long.false_alarm_chance == pytest.approx(1 - (1 - 10 ** -long.candidates[0].score) ** 101, rel=0.01)
+
+
+def test_short_lists_count_as_longer_and_long_ones_as_they_are():
+    assert [counted_length(people) for people in (2, 16, 33, 50, 100, 150, 10_000)] == [
+        50,
+        50,
+        65,
+        80,
+        115,
+        150,
+        10_000,
+    ]
+    assert all(counted_length(people) <= counted_length(people + 1) for people in range(2, 200))
 
 
 def test_a_list_of_one_is_counted_as_a_hundred(tmp_path, gallery):
