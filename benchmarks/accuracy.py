@@ -58,7 +58,7 @@ def plot(chances, path):
     axes = figure.subplots()
     axes.loglog(RATES, RATES, "k--", label="the stated rate")
     for name, values in (chances | {"all": np.concatenate(list(chances.values()))}).items():
-        measured = np.array([np.mean(values <= RECORDED_SHARES[1] * rate) or np.nan for rate in RATES])
+        measured = np.array([np.mean(values <= RECORDED_SHARES.final * rate) or np.nan for rate in RATES])
         axes.loglog(
             RATES,
             measured,

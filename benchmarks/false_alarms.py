@@ -93,7 +93,7 @@ class Bench:
                 strangers,
                 listed,
                 len(chances),
-                *(f"{100 * np.mean(chances <= RECORDED_SHARES[1] * rate):.2f}" for rate in RATES),
+                *(f"{100 * np.mean(chances <= RECORDED_SHARES.final * rate):.2f}" for rate in RATES),
             ]
         )
 

@@ -39,10 +39,8 @@ class _Studio:
         }
 
     def film(self, heads: list[np.ndarray], size: int, variants: list[str], *, seed: int) -> list[dict[str, Probe]]:
-        probes = []
-        for each in filmed_probes(
-            heads, size, self._networks, {name: self._makers[name] for name in variants}, seed=seed
-        ):
+        makers, probes = {name: self._makers[name] for name in variants}, []
+        for each in filmed_probes(heads, size, self._networks, makers, seed=seed):
             probes.append(each)
             self._done += 1
             self._observer.step("Filming each face at five sizes", self._done, self._total)

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,12 +14,16 @@ from streamface.matching.scoring import Matcher, Scores
 from streamface.settings import Settings
 from streamface.tracking.tracker import place_of
 
-RECORDED_SHARES, LIVE_SHARES = (0.04, 0.95), (0.2, 0.79)
-"""The shares of the rate for early looks and for the final one; `SETTLED_SHARE` is the rest.
 
-No one waits on a recording's alerts, so it keeps more for the verdict. Early look n gets 1/(n(n+1)) of the early
-share, and those sum to one.
-"""
+class Shares(NamedTuple):
+    """Of the rate; `SETTLED_SHARE` is the rest. Early look n gets 1/(n(n+1)) of `early`, and those sum to one."""
+
+    early: float
+    final: float
+
+
+RECORDED_SHARES, LIVE_SHARES = Shares(0.04, 0.95), Shares(0.2, 0.79)
+"""No one waits on a recording's alerts, so it keeps more for the verdict."""
 LOOK_AGAIN_GAIN = 1.6
 LIVE_COOLDOWN_S = 60.0
 
@@ -50,7 +54,7 @@ class Judge:
         self, source: str, matcher: Callable[[], Matcher], settings: Settings, *, live: bool, first_number: int = 1
     ) -> None:
         self._source, self._matcher, self._settings, self._is_live = source, matcher, settings, live
-        self._early_share, self._final_share = LIVE_SHARES if live else RECORDED_SHARES
+        self._shares = LIVE_SHARES if live else RECORDED_SHARES
         self._cooldown_s = LIVE_COOLDOWN_S * live if settings.cooldown is None else settings.cooldown
         self._cases: dict[Pass, _Case] = {}
         self._numbers = itertools.count(first_number)
@@ -71,11 +75,11 @@ class Judge:
         if not self._is_live and not matcher.is_promising(one.evidence):
             return []
         case.looks, case.weight = case.looks + 1, one.evidence.weight
-        found = self._findings(one, case, matcher, self._early_share / (case.looks * (case.looks + 1)))
+        found = self._findings(one, case, matcher, self._shares.early / (case.looks * (case.looks + 1)))
         return self._alert(case, found) if found["person"] else []
 
     def _close(self, one: Pass, case: _Case) -> list[Event]:
-        found, events = self._findings(one, case, self._matcher(), self._final_share), []
+        found, events = self._findings(one, case, self._matcher(), self._shares.final), []
         if case.named and case.named != found["person"] and case.was_announced:
             self._announced_s.pop(case.named, None)
             events.append(
