@@ -10,19 +10,22 @@ import numpy as np
 
 from streamface.events import AlertEvent, Event, Pictures, RetractionEvent, TrackEvent, Verdict
 from streamface.matching.passes import JOINING_GLIMPSES, Pass
-from streamface.matching.scoring import Matcher, Scores
+from streamface.matching.scoring import SETTLED_SHARE, Matcher, Scores
 from streamface.settings import Settings
 from streamface.tracking.tracker import place_of
 
 
 class Shares(NamedTuple):
-    """Of the rate; `SETTLED_SHARE` is the rest. Early look n gets 1/(n(n+1)) of `early`, and those sum to one."""
+    """Of the rate. Early look n gets 1/(n(n+1)) of `early`, and those sum to one."""
 
     early: float
-    final: float
+
+    @property
+    def final(self) -> float:
+        return 1 - SETTLED_SHARE - self.early
 
 
-RECORDED_SHARES, LIVE_SHARES = Shares(0.04, 0.95), Shares(0.2, 0.79)
+RECORDED_SHARES, LIVE_SHARES = Shares(early=0.04), Shares(early=0.2)
 """No one waits on a recording's alerts, so it keeps more for the verdict."""
 LOOK_AGAIN_GAIN = 1.6
 LIVE_COOLDOWN_S = 60.0

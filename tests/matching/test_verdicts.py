@@ -110,6 +110,11 @@ def test_a_poster_is_one_track_with_bounded_evidence_and_few_looks(tmp_path, kit
     assert sum(looks) <= kit.settings.false_alarm_rate
 
 
+def first_pass(kit, clip):
+    (source,) = find_sources([Camera(url=str(clip))], kit.settings)
+    return next(item for item in passes_in(source, kit, threading.Event()) if isinstance(item, Pass) and item.is_over)
+
+
 class Scripted:
     """A matcher that gives each of these (person, chance) in turn."""
 
@@ -134,8 +139,7 @@ class Scripted:
     ],
 )
 def test_an_alert_that_the_final_verdict_disagrees_with_is_retracted(kit, clip, final, expected):
-    (source,) = find_sources([Camera(url=str(clip))], kit.settings)
-    one = next(item for item in passes_in(source, kit, threading.Event()) if isinstance(item, Pass) and item.is_over)
+    one = first_pass(kit, clip)
     matcher = Scripted(
         matcher_of(kit, GALLERY).watchlist,
         (EILEEN, 1e-9),
@@ -149,8 +153,7 @@ def test_an_alert_that_the_final_verdict_disagrees_with_is_retracted(kit, clip, 
 
 @pytest.mark.parametrize(("live", "expected"), [(True, [0.1, 0.79]), (False, [0.02, 0.95])])
 def test_a_recording_keeps_more_of_the_rate_for_its_verdict(kit, clip, live, expected):
-    (source,) = find_sources([Camera(url=str(clip))], kit.settings)
-    one = next(item for item in passes_in(source, kit, threading.Event()) if isinstance(item, Pass) and item.is_over)
+    one = first_pass(kit, clip)
     matcher = Scripted(matcher_of(kit, GALLERY).watchlist, (EILEEN, 1), (EILEEN, 0.0009))
     judge, one.is_over = Judge("a", lambda: matcher, kit.settings, live=live), False
     judge.consider(one)
