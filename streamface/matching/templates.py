@@ -9,6 +9,7 @@ import numpy as np
 from streamface import geometry
 from streamface.files import fingerprint
 from streamface.matching.evidence import Probe
+from streamface.matching.exposure import LEAST_CONTRAST, with_contrast
 from streamface.matching.linear import BASE_SIDE, PROBE_SIDES, LinearModel, inner_face
 from streamface.models.embedder import unit
 from streamface.models.networks import Networks
@@ -26,7 +27,8 @@ Templates = dict[str, np.ndarray]
 def shrunk(face: np.ndarray, width_px: float) -> np.ndarray:
     """An aligned face as it would be reconstructed from a camera that saw it `width_px` wide."""
     pixel = geometry.FACE_WIDTH / width_px
-    return cv2.GaussianBlur(face, (0, 0), RECONSTRUCTED_BLUR_PX * pixel, borderType=cv2.BORDER_REPLICATE)
+    floats = face.astype(np.float32)  # OpenCV blurs bytes at a third of the speed
+    return cv2.GaussianBlur(floats, (0, 0), RECONSTRUCTED_BLUR_PX * pixel, borderType=cv2.BORDER_REPLICATE)
 
 
 def stacked(rows: list[Templates]) -> Templates:
@@ -55,12 +57,12 @@ class Comparer:
     @property
     def id(self) -> str:
         """Changes whenever templates or scores would."""
-        return fingerprint(self.networks.small_id, self.networks.large_id, self.linear.id, SHRUNK_PX)
+        return fingerprint(self.networks.small_id, self.networks.large_id, self.linear.id, SHRUNK_PX, LEAST_CONTRAST)
 
     def template(self, face: np.ndarray) -> Templates:
         def vectors(kind: str, embed: Callable[[np.ndarray], np.ndarray]) -> Templates:
             versions = {kind: face} | {f"{kind}{px}": shrunk(face, px) for px in SHRUNK_PX[kind]}
-            return dict(zip(versions, unit(embed(np.array([*versions.values()]))), strict=True))
+            return dict(zip(versions, unit(embed(np.array([*map(with_contrast, versions.values())]))), strict=True))
 
         small, large = self.networks.small, self.networks.large
         rows = vectors("small", lambda faces: small(faces) + small(faces[:, :, ::-1]))

@@ -47,8 +47,9 @@ class Networks:
             input_range = settings.embedder_range if settings.embedder else "0..255"
             digest = sha256(path)
             is_sface = digest in (catalog.SFACE.sha256, _SFACE_COPY) and input_range == "0..255"
-            large = RestoringEmbedder(path, restorer, input_range=input_range, device=device, may_round=is_sface)
-            large_id = fingerprint("sface" if is_sface else digest, input_range, sha256(restorer))
+            reach = catalog.WEIGHTS / "sface_reach.npy" if is_sface else None
+            large = RestoringEmbedder(path, restorer, input_range=input_range, device=device, reach=reach)
+            large_id = fingerprint(sha256(reach) if reach else digest, input_range, sha256(restorer))
             names.append(f"SFace ({path.name})" if is_sface else path.name)
         small_id = fingerprint(sha256(aligner), sha256(small))
         return cls(

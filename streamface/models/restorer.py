@@ -1,11 +1,13 @@
 """Our restorer: a network that redraws a small face, so that an embedder made for sharp ones knows it better."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from streamface.models.embedder import Embedder
-from streamface.models.rewrites import multiply_in_bytes, spell_out_prelu
+from streamface.models.rewrites import spell_out_prelu
+from streamface.models.rounding import count_in_bytes
 from streamface.models.runtime import open_network, uses_cuda
 
 RESTORED_UNDER_PX = 32
@@ -14,14 +16,14 @@ RESTORED_UNDER_PX = 32
 class RestoringEmbedder(Embedder):
     """A large embedder with the restorer before it. What that draws is a guess, so it is never shown or kept.
 
-    `may_round` is for an embedder that is known to lose nothing when its large layers run in bytes.
+    With the file of its `reach`, which only SFace has, it counts in bytes on the CPU.
     """
 
     def __init__(
-        self, path: Path, restorer: Path, *, input_range: str = "0..255", device: str = "cpu", may_round: bool = False
+        self, path: Path, restorer: Path, *, input_range: str = "0..255", device: str = "cpu", reach: Path | None = None
     ) -> None:
-        rounding = [multiply_in_bytes] if may_round and not uses_cuda(device) else []
-        super().__init__(path, input_range=input_range, device=device, rewrites=[*rounding, spell_out_prelu])
+        rewrite = partial(count_in_bytes, reach=np.load(reach)) if reach and not uses_cuda(device) else spell_out_prelu
+        super().__init__(path, input_range=input_range, device=device, rewrites=[rewrite])
         self._restorer = open_network(restorer, device=device)
 
     def restore(self, face: np.ndarray) -> np.ndarray:
