@@ -21,8 +21,8 @@ from streamface.learning.filming import WAVE, windows_of_wave
 from streamface.learning.people import face_of, photos_by_person, read_all, read_head
 from streamface.learning.probes import probes_of
 from streamface.learning.weighting import learn_weights
-from streamface.matching import glimpses
 from streamface.matching.templates import stacked
+from streamface.models import restorer
 from streamface.models.embedder import unit
 from streamface.pipeline import Kit
 from streamface.reconstruction import RECONSTRUCTORS
@@ -111,8 +111,8 @@ def main():
         for title, (reading, entries) in readings.items():
             rows[title].append(f"{rank1(tracks, reading, entries, templates):.1f}")
         for name, light in (("dark", DARK), ("washed out", WASHED_OUT)):
-            for way, stretch in (("as filmed", lambda face: face), ("stretched", glimpses.with_contrast)):
-                with patch.object(glimpses, "with_contrast", stretch):
+            for way, stretch in (("as filmed", lambda face: face), ("stretched", restorer.with_contrast)):
+                with patch.object(restorer, "with_contrast", stretch):
                     found = rank1(filmed(size, [default], light), default, every, templates)
                 rows[f"All together, {name}, {way}"].append(f"{found:.1f}")
     table(

@@ -1,4 +1,4 @@
-"""Step 7: measure how large the numbers in each of SFace's channels get, so that it can count in bytes.
+"""Step 7: measure how large the numbers in SFace's channels get, so that it can count in bytes.
 
     python -m training.reach DATA streamface/models/weights/sface_reach.npy
 
@@ -16,9 +16,9 @@ from streamface.cli.terminal import Terminal
 from streamface.learning.guises import in_guises
 from streamface.learning.people import face_of, read_all, read_head
 from streamface.learning.probes import filmed_probes
-from streamface.matching.exposure import with_contrast
 from streamface.matching.templates import shrunk
 from streamface.models.catalog import WEIGHTS
+from streamface.models.exposure import with_contrast
 from streamface.models.restorer import RestoringEmbedder
 from streamface.models.rounding import links_of
 from streamface.pipeline import Kit
@@ -34,7 +34,7 @@ BATCH = 128
 def measure_reach(network: Path, faces: np.ndarray) -> np.ndarray:
     """From (n, 3, side, side) RGB pictures, in a random order."""
     model = onnx.load(network)
-    links = list(links_of(model))
+    _, links = links_of(model)
     names = [links[0].conv.input[0], *(link.prelu.input[0] for link in links)]
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
     session = onnxruntime.InferenceSession(model.SerializeToString())
@@ -64,11 +64,11 @@ def main() -> None:
         )
         heads = [each[0] for each in read_all(photos, lambda path: read_head(path, kit.networks), terminal).values()]
         heads += in_guises(heads[::4])
-        sharp = [*map(face_of, heads)]
-        faces = [*map(with_contrast, [*sharp, *(shrunk(face, 14) for face in sharp[::2])])]
+        faces = [with_contrast(face_of(head)) for head in heads]
+        faces += [shrunk(face, 14) for face in faces[::2]]
         for first, width_px in enumerate((10, 24)):
             filmed = filmed_probes(heads[first::4], width_px, kit.networks, {"": kit.reconstructor})
-            faces += [restorer.restore(probes[""].face) for probes in filmed if probes]
+            faces += [restorer.restore(with_contrast(probes[""].face)) for probes in filmed if probes]
     np.save(args.out, measure_reach(sface, rng.permutation(faces)[..., ::-1].transpose(0, 3, 1, 2)))
 
 

@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 
 from streamface import geometry
-from streamface.matching.exposure import with_contrast
 from streamface.models.aligner import Aligner
 from streamface.models.embedder import Embedder
 from streamface.reconstruction import Reconstructor
@@ -79,5 +78,5 @@ def _register(middle: Patch, others: list[Patch]) -> list[tuple[np.ndarray, np.n
 
 def glimpse(views: list[View], window: Window, reconstructor: Reconstructor, small: Embedder) -> Glimpse:
     """A face and its mirror image have the same identity but other errors, so a track's windows take turns."""
-    face = with_contrast(reconstructor(views))
+    face = reconstructor(views)
     return Glimpse(face, small((face[:, ::-1] if window.number % 2 else face)[None])[0], len(views), window.middle)

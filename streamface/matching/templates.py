@@ -9,9 +9,9 @@ import numpy as np
 from streamface import geometry
 from streamface.files import fingerprint
 from streamface.matching.evidence import Probe
-from streamface.matching.exposure import LEAST_CONTRAST, with_contrast
 from streamface.matching.linear import BASE_SIDE, PROBE_SIDES, LinearModel, inner_face
 from streamface.models.embedder import unit
+from streamface.models.exposure import with_contrast
 from streamface.models.networks import Networks
 from streamface.reconstruction.imaging import RECONSTRUCTED_BLUR_PX
 
@@ -57,17 +57,17 @@ class Comparer:
     @property
     def id(self) -> str:
         """Changes whenever templates or scores would."""
-        return fingerprint(self.networks.small_id, self.networks.large_id, self.linear.id, SHRUNK_PX, LEAST_CONTRAST)
+        return fingerprint(self.networks.small_id, self.networks.large_id, self.linear.id, SHRUNK_PX)
 
     def template(self, face: np.ndarray) -> Templates:
-        def vectors(kind: str, embed: Callable[[np.ndarray], np.ndarray]) -> Templates:
-            versions = {kind: face} | {f"{kind}{px}": shrunk(face, px) for px in SHRUNK_PX[kind]}
-            return dict(zip(versions, unit(embed(np.array([*map(with_contrast, versions.values())]))), strict=True))
+        def vectors(kind: str, sharp: np.ndarray, embed: Callable[[np.ndarray], np.ndarray]) -> Templates:
+            versions = {kind: sharp} | {f"{kind}{px}": shrunk(sharp, px) for px in SHRUNK_PX[kind]}
+            return dict(zip(versions, unit(embed(np.array([*versions.values()]))), strict=True))
 
         small, large = self.networks.small, self.networks.large
-        rows = vectors("small", lambda faces: small(faces) + small(faces[:, :, ::-1]))
+        rows = vectors("small", face, lambda faces: small(faces) + small(faces[:, :, ::-1]))
         rows["blur"] = rows["small"][None] @ rows["small16"]  # shrinking a poor photo changes little
-        rows |= vectors("large", large) if large else {}
+        rows |= vectors("large", with_contrast(face), large) if large else {}
         base = inner_face(face, BASE_SIDE)[None]
         rows |= {f"linear{side}": each.features_of(base)[0] for side, each in self.linear.resolutions.items()}
         return {name: values[None].astype(np.float16) for name, values in rows.items()}

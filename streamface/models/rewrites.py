@@ -1,6 +1,7 @@
 """Changes to other makers' ONNX graphs, made as they load, that make them quicker or take any size."""
 
-from typing import TYPE_CHECKING
+from collections.abc import MutableSequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -37,6 +38,18 @@ def join_the_heads(model: "ModelProto") -> None:
             graph.node.append(make_node("Conv", [x, *names], [f"{level}.{layer}"], **shape))  # type: ignore[arg-type]
             x = f"{level}.{layer}"
         graph.output.append(ValueInfoProto(name=x))
+
+
+def unlist_the_weights(model: "ModelProto") -> None:
+    """Some exporters list the weights as inputs too, and ONNX Runtime then will not fold or rearrange them."""
+    if model.ir_version >= 4:  # before that they had to be listed, and are known to be constant
+        drop(model.graph.input, {each.name for each in model.graph.initializer})
+
+
+def drop(listed: MutableSequence[Any], names: set[str]) -> None:
+    """In place, since putting the rest back would copy them."""
+    for index in reversed([index for index, each in enumerate(listed) if each.name in names]):
+        del listed[index]
 
 
 def spell_out_prelu(model: "ModelProto") -> None:

@@ -1,19 +1,23 @@
-"""Makes SFace's graph count in bytes as it loads, which a processor does far faster than in floats.
+"""Makes most of SFace's graph count in bytes as it loads, which a processor does far faster than in floats.
 
 SFace is a chain of convolutions, each with a PRelu, and then one dense layer. Every channel of the chain gets a step of
 its own, from its *reach*: the largest size that its numbers were measured to have. The steps are folded into the
 weights, so that ONNX Runtime, which has one step for a whole tensor, sees a step of one.
 """
 
-from collections.abc import Iterator
+import math
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import cv2
 import numpy as np
 
+from streamface.models.rewrites import drop
+
 if TYPE_CHECKING:  # slow to import, and the built-in models do not need it
     from onnx import ModelProto, NodeProto
 
+FLOAT_LINKS = 6
+"""So many of the first stay in floats. In bytes, they would draw contours on a smooth face."""
 ZERO, MOST = np.uint8(128), 127
 WHOLE = np.float32(1), ZERO
 """The step and the zero of every picture in the chain."""
@@ -32,12 +36,14 @@ class Link(NamedTuple):
     prelu: "NodeProto"
 
 
-def links_of(model: "ModelProto") -> Iterator[Link]:
-    makers = {node.output[0]: node for node in model.graph.node}
+def links_of(model: "ModelProto") -> tuple[list[Link], list[Link]]:
+    """Those that stay in floats, and the chain that does not."""
+    makers, links = {node.output[0]: node for node in model.graph.node}, []
     for node in model.graph.node:
         if node.op_type == "PRelu":
-            before = makers[node.input[0]]
-            yield Link(before, None, node) if before.op_type == "Conv" else Link(makers[before.input[0]], before, node)
+            last = makers[node.input[0]]
+            links.append(Link(last, None, node) if last.op_type == "Conv" else Link(makers[last.input[0]], last, node))
+    return links[:FLOAT_LINKS], links[FLOAT_LINKS:]
 
 
 class _Editor:
@@ -85,19 +91,17 @@ class _Editor:
         nodes = [each for node in kept for each in self._instead.get(node.output[0], [node])]
         del self._graph.node[:], self._graph.value_info[:]
         self._graph.node.extend(nodes)
-        for listed in (self._graph.initializer, self._graph.input):
-            for index in reversed([index for index, each in enumerate(listed) if each.name in self._taken]):
-                del listed[index]
+        drop(self._graph.initializer, self._taken)
 
 
 def count_in_bytes(model: "ModelProto", reach: np.ndarray) -> None:
-    """`reach` is that of each channel of the chain's input, and then of each PRelu's."""
+    """`reach` is that of each channel of the chain's input, and then of each PRelu's. No weight may be an input."""
     from onnx.helper import make_opsetid
     from onnx.version_converter import convert_version
 
     editor, (opset,) = _Editor(model), (each.version for each in model.opset_import if not each.domain)
-    width = model.graph.input[0].type.tensor_type.shape.dim[-1].dim_value
-    _round_chain(editor, list(links_of(model)), reach / MOST, width)
+    (floats, chain), width = links_of(model), model.graph.input[0].type.tensor_type.shape.dim[-1].dim_value
+    _round_chain(editor, chain, reach / MOST, width / math.prod(map(_stride, floats)))
     (dense,) = (node for node in model.graph.node if node.op_type == "Gemm")
     _round_dense(editor, dense)
     editor.finish()
@@ -106,22 +110,21 @@ def count_in_bytes(model: "ModelProto", reach: np.ndarray) -> None:
         model.CopyFrom(convert_version(model, BYTE_MAX_OPSET))
 
 
-def _round_chain(editor: _Editor, links: list[Link], all_steps: np.ndarray, width: int) -> None:
+def _round_chain(editor: _Editor, links: list[Link], all_steps: np.ndarray, width: float) -> None:
     """Between its two ends, pictures are (n, rows, columns, channels) bytes. `steps` is what one is worth in each."""
-    steps, all_steps = np.split(all_steps, [3])
+    all_slopes = [editor.take(link.prelu.input[1]).ravel() for link in links]
+    steps, all_steps = np.split(all_steps, [-sum(map(len, all_slopes))])
     x = editor.add("Div", links[0].conv.input[0], steps[:, None, None])
     x = editor.add("Transpose", editor.add("QuantizeLinear", x, *WHOLE), perm=[0, 2, 3, 1])
-    for link in links:
-        (weights, bias), slopes = _folded(editor, link), editor.take(link.prelu.input[1]).ravel()
-        shape = _attributes(link.conv)
+    for link, slopes in zip(links, all_slopes, strict=True):
+        (weights, bias), shape, width = _folded(editor, link), _attributes(link.conv), width / _stride(link)
         weights *= steps.reshape((-1, 1, 1, 1) if shape.get("group", 1) > 1 else (-1, 1, 1))
         steps, all_steps = np.split(all_steps, [len(weights)])
         # A PRelu is max(x, a·x) only up to a slope of one. A steeper one is a gentler one, turned half round.
         steepness = slopes.clip(1)
         steps, slopes = np.where(slopes > 1, -steps, steps), slopes / steepness**2
         x = _convolved(editor, x, weights / steps[:, None, None, None], bias / steps, shape)
-        width = -(-width // shape.get("strides", [1, 1])[1])
-        x, steps = _bent(editor, x, slopes, width), steps * steepness
+        x, steps = _bent(editor, x, slopes, math.ceil(width)), steps * steepness
     x = editor.add("Mul", editor.add("DequantizeLinear", x, *WHOLE), steps)
     editor.add("Transpose", x, perm=[0, 3, 1, 2])
     editor.replace([node for link in links for node in link if node])
@@ -131,6 +134,10 @@ def _attributes(node: "NodeProto") -> dict[str, Any]:
     from onnx.helper import get_attribute_value
 
     return {each.name: get_attribute_value(each) for each in node.attribute}
+
+
+def _stride(link: Link) -> int:
+    return _attributes(link.conv).get("strides", [1, 1])[1]
 
 
 def _folded(editor: _Editor, link: Link) -> tuple[np.ndarray, np.ndarray]:

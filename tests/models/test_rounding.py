@@ -6,12 +6,13 @@ import pytest
 from onnx import helper, numpy_helper
 
 from streamface.models.embedder import unit
+from streamface.models.rewrites import unlist_the_weights
 from streamface.models.rounding import count_in_bytes
 from streamface.models.runtime import open_network
 from training.reach import measure_reach
 
-SIDE = 10
-CHAIN = [(16, 3, 3, 1), (16, 1, 3, 2), (24, 16, 1, 1), (24, 1, 3, 2), (32, 24, 1, 1)]
+SIDE = 20
+CHAIN = [(12, 3, 3, 2), (16, 12, 3, 1), (16, 1, 3, 2), (24, 16, 1, 1), (24, 1, 3, 2), (32, 24, 1, 1)]
 """Each convolution's filters, the channels that one sees, its side and its stride."""
 
 
@@ -58,17 +59,20 @@ def like_sface(rng, *, as_its_makers):
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("as_its_makers", [False, True])
-def test_a_network_in_bytes_gives_nearly_the_vectors_that_it_did_in_floats(tmp_path, as_its_makers, seed):
+def test_a_network_in_bytes_gives_nearly_the_vectors_that_it_did_in_floats(tmp_path, monkeypatch, as_its_makers, seed):
+    monkeypatch.setattr("streamface.models.rounding.FLOAT_LINKS", 1)
     rng, path = np.random.default_rng(seed), tmp_path / "a.onnx"
     onnx.save(model := like_sface(rng, as_its_makers=as_its_makers), path)
     pictures = rng.uniform(0, 255, (32, 3, SIDE, SIDE)).astype(np.float32)
-    rewrite = partial(count_in_bytes, reach=measure_reach(path, pictures))
+    rewrites = [unlist_the_weights, partial(count_in_bytes, reach=measure_reach(path, pictures))]
     exact, found = (
         np.concatenate([network.run(None, {"data": picture[None]})[0] for picture in pictures])
-        for network in (open_network(path), open_network(path, rewrites=[rewrite]))
+        for network in (open_network(path), open_network(path, rewrites=rewrites))
     )
     assert np.linalg.norm(found - exact) < 0.05 * np.linalg.norm(exact)
     assert (unit(found - exact.mean(0)) * unit(exact - exact.mean(0))).sum(1).mean() > 0.99
-    rewrite(model)
-    assert not {"Conv", "PRelu", "Gemm"} & {node.op_type for node in model.graph.node}
-    assert len(model.graph.initializer) == 3  # the floats are not kept as well
+    for rewrite in rewrites:
+        rewrite(model)
+    assert [node.op_type for node in model.graph.node if node.op_type in ("Conv", "Gemm")] == ["Conv"]
+    assert {each.name for each in model.graph.initializer} <= {name for node in model.graph.node for name in node.input}
+    assert [each.name for each in model.graph.input] == ["data"]

@@ -1,10 +1,10 @@
-"""Gives a dark or washed-out face the contrast of the well-lit photos that the networks learned from."""
+"""Gives a dark or washed-out face the contrast of the well-lit photos that large embedders learn from."""
 
 import cv2
 import numpy as np
 
-USUAL_GREY, LEAST_CONTRAST, MOST_GAIN = 125, 40, 8
-"""Contrast is the deviation of the values inside a face. Four of five LFW photos have more than this."""
+USUAL_GREY, LEAST_CONTRAST, MOST_GAIN = 125, 32, 6
+"""Contrast is the deviation of the values inside a face. Well-lit ones have more, even when tiny."""
 
 
 def with_contrast(face: np.ndarray) -> np.ndarray:
