@@ -1,15 +1,12 @@
 """Our restorer: a network that redraws a small face, so that an embedder made for sharp ones knows it better."""
 
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from streamface.models.embedder import Embedder
-from streamface.models.exposure import with_contrast
-from streamface.models.rewrites import spell_out_prelu, unlist_the_weights
-from streamface.models.rounding import count_in_bytes
-from streamface.models.runtime import Rewrite, open_network, uses_cuda
+from streamface.models.rewrites import multiply_in_bytes, spell_out_prelu
+from streamface.models.runtime import open_network, uses_cuda
 
 RESTORED_UNDER_PX = 32
 
@@ -17,15 +14,14 @@ RESTORED_UNDER_PX = 32
 class RestoringEmbedder(Embedder):
     """A large embedder with the restorer before it. What that draws is a guess, so it is never shown or kept.
 
-    With the file of its `reach`, which only SFace has, most of it counts in bytes on the CPU.
+    `may_round` is for an embedder that is known to lose nothing when its large layers run in bytes.
     """
 
     def __init__(
-        self, path: Path, restorer: Path, *, input_range: str = "0..255", device: str = "cpu", reach: Path | None = None
+        self, path: Path, restorer: Path, *, input_range: str = "0..255", device: str = "cpu", may_round: bool = False
     ) -> None:
-        rounding = [partial(count_in_bytes, reach=np.load(reach))] if reach and not uses_cuda(device) else []
-        rewrites: list[Rewrite] = [unlist_the_weights, *rounding, spell_out_prelu]
-        super().__init__(path, input_range=input_range, device=device, rewrites=rewrites)
+        rounding = [multiply_in_bytes] if may_round and not uses_cuda(device) else []
+        super().__init__(path, input_range=input_range, device=device, rewrites=[*rounding, spell_out_prelu])
         self._restorer = open_network(restorer, device=device)
 
     def restore(self, face: np.ndarray) -> np.ndarray:
@@ -35,5 +31,4 @@ class RestoringEmbedder(Embedder):
 
     def of_filmed(self, face: np.ndarray, face_px: float) -> np.ndarray:
         """The vector of a face that a camera saw `face_px` wide."""
-        face = with_contrast(face)
         return self((self.restore(face) if face_px < RESTORED_UNDER_PX else face)[None])[0]
