@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from streamface.models.embedder import Embedder
-from streamface.models.rewrites import multiply_in_bytes, spell_out_prelu
+from streamface.models.rewrites import multiply_in_bytes, spell_out_prelu, unlist_the_weights
 from streamface.models.runtime import open_network, uses_cuda
 
 RESTORED_UNDER_PX = 32
@@ -21,7 +21,8 @@ class RestoringEmbedder(Embedder):
         self, path: Path, restorer: Path, *, input_range: str = "0..255", device: str = "cpu", may_round: bool = False
     ) -> None:
         rounding = [multiply_in_bytes] if may_round and not uses_cuda(device) else []
-        super().__init__(path, input_range=input_range, device=device, rewrites=[*rounding, spell_out_prelu])
+        rewrites = [unlist_the_weights, *rounding, spell_out_prelu]
+        super().__init__(path, input_range=input_range, device=device, rewrites=rewrites)
         self._restorer = open_network(restorer, device=device)
 
     def restore(self, face: np.ndarray) -> np.ndarray:

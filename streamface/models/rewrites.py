@@ -43,6 +43,15 @@ def join_the_heads(model: "ModelProto") -> None:
         graph.output.append(ValueInfoProto(name=x))
 
 
+def unlist_the_weights(model: "ModelProto") -> None:
+    """Some exporters list the weights as inputs too, and ONNX Runtime then will not fold or rearrange them."""
+    if model.ir_version >= 4:  # before that they had to be listed
+        weights = {each.name for each in model.graph.initializer}
+        inputs = [each for each in model.graph.input if each.name not in weights]
+        model.graph.ClearField("input")
+        model.graph.input.extend(inputs)
+
+
 def spell_out_prelu(model: "ModelProto") -> None:
     """Writes each PRelu as `a·x + (1 − a)·relu(x)`. ONNX Runtime's own is slower than all SFace's convolutions."""
     from onnx.helper import make_node

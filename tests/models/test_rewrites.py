@@ -3,7 +3,7 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 
-from streamface.models.rewrites import join_the_heads, multiply_in_bytes, spell_out_prelu
+from streamface.models.rewrites import join_the_heads, multiply_in_bytes, spell_out_prelu, unlist_the_weights
 from streamface.models.runtime import open_network
 
 
@@ -24,8 +24,11 @@ def test_a_spelt_out_prelu_gives_the_same_numbers(tmp_path, shape, dtype, lists_
     model = helper.make_model(graph, ir_version=6, opset_imports=[helper.make_opsetid("", 11)])
     onnx.save(model, tmp_path / "a.onnx")
     once = np.where(x > 0, x, slope * x)
-    (found,) = open_network(tmp_path / "a.onnx", rewrites=[spell_out_prelu]).run(None, {"x": x})
+    network = open_network(tmp_path / "a.onnx", rewrites=[unlist_the_weights, spell_out_prelu])
+    (found,) = network.run(None, {"x": x})
     assert found == pytest.approx(np.where(once > 0, once, slope * once), abs=20 * float(np.finfo(dtype).eps))
+    unlist_the_weights(model)
+    assert [each.name for each in model.graph.input] == ["x"]
     spell_out_prelu(model)
     assert "PRelu" not in {node.op_type for node in model.graph.node}
 
