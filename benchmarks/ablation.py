@@ -9,9 +9,11 @@ import argparse
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
+from benchmarks.false_alarms import DARK, WASHED_OUT
 from benchmarks.figures import table
 from streamface import geometry
 from streamface.events import Observer
@@ -20,6 +22,7 @@ from streamface.learning.people import face_of, photos_by_person, read_all, read
 from streamface.learning.probes import probes_of
 from streamface.learning.weighting import learn_weights
 from streamface.matching.templates import stacked
+from streamface.models import restorer
 from streamface.models.embedder import unit
 from streamface.pipeline import Kit
 from streamface.reconstruction import RECONSTRUCTORS
@@ -32,9 +35,9 @@ def parts_of(windows, kit, reconstructors, size):
     probes = probes_of(windows, kit.networks, reconstructors)
     if not probes:
         return {}
-    patches = [patch for window in windows for patch in window.patches]
+    patches = [each for window in windows for each in window.patches]
     patches = [patches[index] for index in np.unique(np.linspace(0, len(patches) - 1, 5).astype(int))]
-    faces = np.array([geometry.sample(patch.image, patch.pose, geometry.FACE_SIDE) for patch in patches])
+    faces = np.array([geometry.sample(each.image, each.pose, geometry.FACE_SIDE) for each in patches])
     vectors, sharpest = unit(kit.networks.large(faces)), np.linalg.norm(kit.networks.small(faces), axis=1).argmax()
     plain = {"frame": {"large": vectors[sharpest]}, "mean": {"large": unit(vectors.mean(0))}}
     plain["fused"] = {"large": unit(kit.networks.large(next(iter(probes.values())).face[None])[0])}
@@ -81,15 +84,16 @@ def main():
         defaultdict(list),
     )
 
-    def wave(first, size):
-        heads = [heads[1] for heads in people[first : first + WAVE]]
-        tracks = windows_of_wave(heads, size, kit.networks.detector, np.random.default_rng([7, size, first]))
-        return [parts_of(windows, kit, reconstructors, size) for windows in tracks]
+    def filmed(size, names, light=lambda head: head):
+        def wave(first):
+            heads = [light(heads[1]) for heads in people[first : first + WAVE]]
+            tracks = windows_of_wave(heads, size, kit.networks.detector, np.random.default_rng([7, size, first]))
+            return [parts_of(windows, kit, {name: reconstructors[name] for name in names}, size) for windows in tracks]
+
+        return [track for tracks in in_parallel(wave, range(0, len(people), WAVE)) for track in tracks]
 
     for size in args.sizes:
-        tracks = [
-            track for tracks in in_parallel(partial(wave, size=size), range(0, len(people), WAVE)) for track in tracks
-        ]
+        tracks = filmed(size, reconstructors)
         every, default = kit.comparer.entries(size), args.reconstructors[0]
         linear, small, large = ([entry for entry in every if entry[0] == part] for part in ("linear", "small", "large"))
         readings = {
@@ -106,6 +110,11 @@ def main():
         }
         for title, (reading, entries) in readings.items():
             rows[title].append(f"{rank1(tracks, reading, entries, templates):.1f}")
+        for name, light in (("dark", DARK), ("washed out", WASHED_OUT)):
+            for way, stretch in (("as filmed", lambda face: face), ("stretched", restorer.with_contrast)):
+                with patch.object(restorer, "with_contrast", stretch):
+                    found = rank1(filmed(size, [default], light), default, every, templates)
+                rows[f"All together, {name}, {way}"].append(f"{found:.1f}")
     table(
         [
             [f"Rank-1 % of {len(people)}", *(f"{size} px" for size in args.sizes)],

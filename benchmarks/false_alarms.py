@@ -44,10 +44,12 @@ def covered(head, top, bottom, grey):
     return head
 
 
+DARK, WASHED_OUT = (partial(cv2.convertScaleAbs, alpha=0.3, beta=black) for black in (0, 110))
 CONDITIONS = {
     "8 px": (8, lambda head: head),
     "24 px": (24, lambda head: head),
-    "Dark, 16 px": (16, lambda head: cv2.convertScaleAbs(head, alpha=0.3)),
+    "Dark, 16 px": (16, DARK),
+    "Washed out, 16 px": (16, WASHED_OUT),
     "Blurred, 32 px": (32, lambda head: cv2.GaussianBlur(head, (0, 0), 5)),
     "Grey night, 24 px": (24, lambda head: cv2.convertScaleAbs(head[..., [2, 2, 2]], alpha=0.6)),
     "Masked, 24 px": (24, lambda head: covered(head, 70, 112, 215)),
@@ -121,7 +123,7 @@ def hard_cases(bench, faces, padding):
         bench.add(name, f"{len(listed)} photos", bench.chances(each, sharp))
     for name in ("8 px", "24 px", "Blurred, 32 px"):
         bench.add(name, f"{len(listed)} poor crops", bench.chances(probes[name], poor))
-    for name in ("Masked, 24 px", "Sunglasses, 24 px", "Grey night, 24 px"):
+    for name in ("Masked, 24 px", "Sunglasses, 24 px", "Grey night, 24 px", "Dark, 16 px", "Washed out, 16 px"):
         alike = bench.templates([CONDITIONS[name][1](head) for head in listed[:40]])
         bench.add_alone(name, "1 photo, likewise (40 lists)", probes[name], alike, 40)
     for name in ("8 px", "24 px"):

@@ -8,6 +8,8 @@ is like many, has to do better than a rare one.
 import numpy as np
 
 TOP_SHARE, MIN_TOP = 0.15, 8
+STEADY_TOP, MOST_TOP_SHARE = 350, 1 / 3
+"""The deviation of fewer scores owes much to luck, so a small cohort gives a larger share of them."""
 MOST_SKIPPED = 2
 """So many of the very highest scores do not count, since a person on the list may be in the cohort as well."""
 MIN_LISTED_TOP = 24
@@ -23,7 +25,8 @@ def _highest(scores: np.ndarray, count: int, skipped: int = 0) -> np.ndarray:
 
 def _top(scores: np.ndarray, extra: int = 0) -> np.ndarray:
     people = scores.shape[-1]
-    return _highest(scores, max(MIN_TOP, round(TOP_SHARE * people)) + extra, min(MOST_SKIPPED, people // 100))
+    count = max(MIN_TOP, TOP_SHARE * people, min(STEADY_TOP, MOST_TOP_SHARE * people))
+    return _highest(scores, round(count) + extra, min(MOST_SKIPPED, people // 100))
 
 
 def norms(cohort_scores: np.ndarray) -> np.ndarray:

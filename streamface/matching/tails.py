@@ -7,6 +7,8 @@ from typing import Self
 import numpy as np
 
 TAIL_PAIRS = 400
+STRAIGHT_BELOW = 0.005
+"""Below this chance, the scores of real strangers thin out at a nearly steady pace."""
 
 
 @dataclass(frozen=True)
@@ -24,10 +26,11 @@ class Tail:
     def fit(cls, scores: np.ndarray) -> Self:
         counted_to = min(TAIL_PAIRS / len(scores), 0.05)
         chances = np.geomspace(0.99, counted_to, 16)
-        *knots, beyond = np.quantile(scores, 1 - np.append(chances, counted_to / 8))
-        # The gap between two quantiles is not swayed by the odd pair that is really one person under two names.
-        # It is widened by about one standard error.
-        decay = (beyond - knots[-1]) / math.log(8) * (1 + 1.3 / math.sqrt(counted_to * len(scores)))
+        # The gap between two quantiles is not swayed by the odd pair that is really one person under two names, and
+        # the further apart they are, the less by luck. It is widened by a standard error or two.
+        span = np.clip(STRAIGHT_BELOW, counted_to, 8 * counted_to), counted_to / 8
+        *knots, low, high = np.quantile(scores, 1 - np.append(chances, span))
+        decay = (high - low) / math.log(span[0] / span[1]) * (1 + 1.3 / math.sqrt(counted_to * len(scores)))
         return cls(tuple(map(float, knots)), tuple(np.log(chances).tolist()), max(float(decay), 1e-3))
 
     @property

@@ -11,6 +11,7 @@ from streamface.files import fingerprint
 from streamface.matching.evidence import Probe
 from streamface.matching.linear import BASE_SIDE, PROBE_SIDES, LinearModel, inner_face
 from streamface.models.embedder import unit
+from streamface.models.exposure import with_contrast
 from streamface.models.networks import Networks
 from streamface.reconstruction.imaging import RECONSTRUCTED_BLUR_PX
 
@@ -26,7 +27,8 @@ Templates = dict[str, np.ndarray]
 def shrunk(face: np.ndarray, width_px: float) -> np.ndarray:
     """An aligned face as it would be reconstructed from a camera that saw it `width_px` wide."""
     pixel = geometry.FACE_WIDTH / width_px
-    return cv2.GaussianBlur(face, (0, 0), RECONSTRUCTED_BLUR_PX * pixel, borderType=cv2.BORDER_REPLICATE)
+    floats = face.astype(np.float32)  # OpenCV blurs bytes at a third of the speed
+    return cv2.GaussianBlur(floats, (0, 0), RECONSTRUCTED_BLUR_PX * pixel, borderType=cv2.BORDER_REPLICATE)
 
 
 def stacked(rows: list[Templates]) -> Templates:
@@ -58,14 +60,14 @@ class Comparer:
         return fingerprint(self.networks.small_id, self.networks.large_id, self.linear.id, SHRUNK_PX)
 
     def template(self, face: np.ndarray) -> Templates:
-        def vectors(kind: str, embed: Callable[[np.ndarray], np.ndarray]) -> Templates:
-            versions = {kind: face} | {f"{kind}{px}": shrunk(face, px) for px in SHRUNK_PX[kind]}
+        def vectors(kind: str, sharp: np.ndarray, embed: Callable[[np.ndarray], np.ndarray]) -> Templates:
+            versions = {kind: sharp} | {f"{kind}{px}": shrunk(sharp, px) for px in SHRUNK_PX[kind]}
             return dict(zip(versions, unit(embed(np.array([*versions.values()]))), strict=True))
 
         small, large = self.networks.small, self.networks.large
-        rows = vectors("small", lambda faces: small(faces) + small(faces[:, :, ::-1]))
+        rows = vectors("small", face, lambda faces: small(faces) + small(faces[:, :, ::-1]))
         rows["blur"] = rows["small"][None] @ rows["small16"]  # shrinking a poor photo changes little
-        rows |= vectors("large", large) if large else {}
+        rows |= vectors("large", with_contrast(face), large) if large else {}
         base = inner_face(face, BASE_SIDE)[None]
         rows |= {f"linear{side}": each.features_of(base)[0] for side, each in self.linear.resolutions.items()}
         return {name: values[None].astype(np.float16) for name, values in rows.items()}

@@ -11,6 +11,7 @@ from streamface.files import fingerprint, sha256
 from streamface.models import catalog
 from streamface.models.aligner import Aligner
 from streamface.models.embedder import Embedder
+from streamface.models.exposure import LEAST_CONTRAST
 from streamface.models.restorer import RestoringEmbedder
 from streamface.models.yunet import Detector, OnnxYuNet, PackagedYuNet
 from streamface.settings import Settings
@@ -48,7 +49,7 @@ class Networks:
             digest = sha256(path)
             is_sface = digest in (catalog.SFACE.sha256, _SFACE_COPY) and input_range == "0..255"
             large = RestoringEmbedder(path, restorer, input_range=input_range, device=device, may_round=is_sface)
-            large_id = fingerprint("sface" if is_sface else digest, input_range, sha256(restorer))
+            large_id = fingerprint("sface" if is_sface else digest, input_range, sha256(restorer), LEAST_CONTRAST)
             names.append(f"SFace ({path.name})" if is_sface else path.name)
         small_id = fingerprint(sha256(aligner), sha256(small))
         return cls(

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from streamface.models.embedder import Embedder
+from streamface.models.exposure import with_contrast
 from streamface.models.rewrites import multiply_in_bytes, spell_out_prelu, unlist_the_weights
 from streamface.models.runtime import open_network, uses_cuda
 
@@ -32,4 +33,5 @@ class RestoringEmbedder(Embedder):
 
     def of_filmed(self, face: np.ndarray, face_px: float) -> np.ndarray:
         """The vector of a face that a camera saw `face_px` wide."""
+        face = with_contrast(face)
         return self((self.restore(face) if face_px < RESTORED_UNDER_PX else face)[None])[0]

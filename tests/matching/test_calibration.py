@@ -23,6 +23,12 @@ def test_a_tail_counts_what_it_can_and_extrapolates_with_caution(law, seed):
     assert 0.5e-7 < stated[3] < 1e-5
 
 
+def test_a_tail_of_many_pairs_owes_little_to_luck():
+    decays = [Tail.fit(np.random.default_rng(seed).exponential(2, 640_000)).decay for seed in range(30)]
+    assert 2 < np.mean(decays) < 2.2
+    assert np.std(decays) < 0.09
+
+
 def test_a_higher_score_always_has_a_lower_chance():
     log_chances = Tail.fit(np.random.default_rng(0).standard_normal(5000)).log_chance(np.linspace(-5, 30, 500))
     assert (np.diff(log_chances) < 0).all()

@@ -14,12 +14,18 @@ def taken_from(raw):
     return (raw - cohort.without_shared_likeness(raw, strangers(2000)))[0]
 
 
-@pytest.mark.parametrize("people", [40, 242])
+@pytest.mark.parametrize("people", [40, 241])
 def test_leaving_one_out_equals_really_leaving_it_out(people):
     scores = np.random.default_rng(0).standard_normal((3, people))
     found = cohort.norms_without_each(scores, np.eye(3, people, dtype=bool))
     for row, column in np.ndindex(scores.shape):
         assert found[row, column] == pytest.approx(cohort.norms(np.delete(scores[row], [row, column])))
+
+
+@pytest.mark.parametrize(("people", "share"), [(600, 1 / 3), (1400, 0.25), (6000, 0.15)])
+def test_a_small_cohort_gives_a_larger_share_of_its_scores(people, share):
+    top = stats.truncnorm(stats.norm.isf(share), np.inf)
+    assert cohort.norms(strangers(people)) == pytest.approx([top.mean(), top.std()], abs=0.04)
 
 
 def test_a_listed_person_who_is_in_the_cohort_too_loses_next_to_nothing():
