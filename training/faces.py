@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from streamface import geometry
-from streamface.models.yunet import OnnxYuNet
+from streamface.models.yunet import Detector
 from training.people import lfw_people, training_photos
 
 MARGIN = 16
@@ -28,7 +28,7 @@ class Heads(NamedTuple):
     landmarks_xy: np.ndarray
 
 
-def align(photos: list[Path], detector: OnnxYuNet) -> Heads:
+def align(photos: list[Path], detector: Detector) -> Heads:
     """The central face of each photo that has one."""
     pictures, landmarks = [], []
     for photo in photos:
@@ -59,7 +59,7 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
-    detector = OnnxYuNet(args.data / "models/face_detection_yunet_2023mar.onnx")
+    detector = Detector(args.data / "models/face_detection_yunet_2023mar.onnx")
     held_out = [
         photo for person in lfw_people(args.data / "faces", held_out=True) for photo in sorted(person.iterdir())
     ]

@@ -13,7 +13,7 @@ from streamface.models.aligner import Aligner
 from streamface.models.embedder import Embedder
 from streamface.models.exposure import LEAST_CONTRAST
 from streamface.models.restorer import RestoringEmbedder
-from streamface.models.yunet import Detector, OnnxYuNet, PackagedYuNet
+from streamface.models.yunet import Detector
 from streamface.settings import Settings
 
 _SFACE_COPY = "c823baa9b4272a0bdb72bae58cc4b00569d2b34ed042af63b2470fd0fb9f9d11"
@@ -72,11 +72,11 @@ def _detector(path: Path | None, device: str) -> tuple[Detector, str]:
             raise UsageError(
                 f"{path} is not the makers' file (its hash differs): delete it and run `streamface models get`"
             )
-        return OnnxYuNet(path, device=device), f"YuNet ({path.name})"
+        return Detector(path, device=device), f"YuNet ({path.name})"
     if not has_builtin_detector():
         raise UsageError(
             "there is no face detector: the built-in one (yuface) installs only on Python 3.11, on x86-64 "
             f"Linux. Run `streamface models get`, or download {catalog.YUNET.file_names[0]} from "
             f"https://huggingface.co/{catalog.YUNET.repository} into a folder and name that with --models"
         )
-    return PackagedYuNet(), "YuNet (built in)"
+    return Detector(device=device), "YuNet (built in)"

@@ -1,49 +1,16 @@
-"""Changes to other makers' ONNX graphs, made as they load, that make them quicker or take any size."""
-
-from typing import TYPE_CHECKING
+"""Changes to other makers' embedders, made as they load, that make them quicker."""
 
 import cv2
 import numpy as np
-
-if TYPE_CHECKING:  # slow to import, and the built-in models do not need it
-    from onnx import ModelProto, NodeProto
+from onnx import ModelProto, NodeProto
+from onnx.helper import get_attribute_value, make_node
+from onnx.numpy_helper import from_array, to_array
 
 WORTH_BYTES = 200_000
 """A layer with fewer weights loses more time in changing to bytes and back than it gains."""
 
 
-def free_the_input_size(model: "ModelProto") -> None:
-    """YuNet works at any size, but ONNX Runtime holds it to the one that its file declares."""
-    for axis, name in ((2, "rows"), (3, "columns")):
-        model.graph.input[0].type.tensor_type.shape.dim[axis].dim_param = name
-    del model.graph.value_info[:]
-
-
-def join_the_heads(model: "ModelProto") -> None:
-    """Makes YuNet's four narrow heads at each stride one, which takes about as long as each of them did.
-
-    Each output is then (1, 16, rows, columns): two logits of a face, its box and its landmarks.
-    """
-    from onnx import ValueInfoProto
-    from onnx.helper import make_node
-    from onnx.numpy_helper import from_array, to_array
-
-    graph, weights = model.graph, {each.name: each for each in model.graph.initializer}
-    takers = {name: node for node in graph.node for name in node.input}
-    del graph.node[[*graph.node].index(takers["bbox_head.multi_level_cls.0.conv1.weight"]) :], graph.output[:]
-    for level in range(3):
-        x = takers[f"bbox_head.multi_level_cls.{level}.conv1.weight"].input[0]
-        for layer, shape in (("conv1", {}), ("conv2", {"group": 16, "pads": [1] * 4})):
-            names = [f"{level}.{layer}.{part}" for part in ("weight", "bias")]
-            for name in names:
-                heads = [weights[f"bbox_head.multi_level_{head}.{name}"] for head in ("cls", "obj", "bbox", "kps")]
-                graph.initializer.append(from_array(np.concatenate([*map(to_array, heads)]), name))
-            graph.node.append(make_node("Conv", [x, *names], [f"{level}.{layer}"], **shape))  # type: ignore[arg-type]
-            x = f"{level}.{layer}"
-        graph.output.append(ValueInfoProto(name=x))
-
-
-def unlist_the_weights(model: "ModelProto") -> None:
+def unlist_the_weights(model: ModelProto) -> None:
     """Some exporters list the weights as inputs too, and ONNX Runtime then will not fold or rearrange them."""
     if model.ir_version >= 4:  # before that they had to be listed
         weights = {each.name for each in model.graph.initializer}
@@ -52,11 +19,8 @@ def unlist_the_weights(model: "ModelProto") -> None:
         model.graph.input.extend(inputs)
 
 
-def spell_out_prelu(model: "ModelProto") -> None:
+def spell_out_prelu(model: ModelProto) -> None:
     """Writes each PRelu as `a·x + (1 − a)·relu(x)`. ONNX Runtime's own is slower than all SFace's convolutions."""
-    from onnx.helper import make_node
-    from onnx.numpy_helper import from_array, to_array
-
     weights, nodes = {each.name: each for each in model.graph.initializer}, []
     for node in model.graph.node:
         if node.op_type != "PRelu" or node.input[1] not in weights:
@@ -76,11 +40,8 @@ def spell_out_prelu(model: "ModelProto") -> None:
     model.graph.node.extend(nodes)
 
 
-def multiply_in_bytes(model: "ModelProto") -> None:
+def multiply_in_bytes(model: ModelProto) -> None:
     """Rounds the large dense and 1x1 layers, weights and inputs, to bytes, which a processor multiplies far faster."""
-    from onnx import NodeProto
-    from onnx.numpy_helper import to_array
-
     stored = {each.name: each for each in model.graph.initializer}
     stored |= {
         node.output[0]: stored[node.input[0]]
@@ -95,9 +56,7 @@ def multiply_in_bytes(model: "ModelProto") -> None:
     model.graph.node.extend(nodes)
 
 
-def _is_matrix_product(node: "NodeProto") -> bool:
-    from onnx.helper import get_attribute_value
-
+def _is_matrix_product(node: NodeProto) -> bool:
     given = {each.name: get_attribute_value(each) for each in node.attribute}
     plain = {"alpha": 1, "beta": 1, "transA": 0, "transB": 1, "group": 1, "pads": [0] * 4, "auto_pad": b"NOTSET"}
     plain |= {name: [1, 1] for name in ("kernel_shape", "strides", "dilations")}
@@ -105,18 +64,15 @@ def _is_matrix_product(node: "NodeProto") -> bool:
     return needed in given and all(plain.get(name) == value for name, value in given.items())
 
 
-def _in_bytes(node: "NodeProto", weights: np.ndarray) -> list["NodeProto"]:
+def _in_bytes(node: NodeProto, weights: np.ndarray) -> list[NodeProto]:
     """Weights get seven bits, since processors without VNNI add pairs of products in sixteen."""
-    from onnx.helper import make_node
-    from onnx.numpy_helper import from_array
-
     (x, _, *bias), (y,), matrix = node.input, node.output, weights.reshape(len(weights), -1).astype(np.float32)
     steps = np.maximum(matrix.max(1), -matrix.min(1)) / 63 + np.float32(1e-20)
     matrix /= steps[:, None]  # in place, and turned by OpenCV, since this holds up every start
     constants = {f"{y}/bytes": cv2.transpose(np.rint(matrix, out=matrix).astype(np.int8)), f"{y}/steps": steps}
     nodes = [make_node("Constant", [], [name], value=from_array(values)) for name, values in constants.items()]
 
-    def product(rows: str, result: str) -> "NodeProto":
+    def product(rows: str, result: str) -> NodeProto:
         return make_node("DynamicQuantizeMatMul", [rows, *constants, "", *bias], [result], domain="com.microsoft")
 
     if node.op_type == "Gemm":

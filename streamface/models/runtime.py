@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
+import onnx
 import onnxruntime
 
 from streamface.errors import UsageError
 
-Rewrite = Callable[[Any], None]
-"""Changes a loaded `onnx.ModelProto` in place."""
+Rewrite = Callable[[onnx.ModelProto], None]
+"""Changes a loaded graph in place."""
 
 
 def uses_cuda(device: str) -> bool:
@@ -22,26 +22,35 @@ def uses_cuda(device: str) -> bool:
     return has_cuda and device != "cpu"
 
 
-def open_network(
-    path: Path, *, device: str = "cpu", threads: int = 1, rewrites: Sequence[Rewrite] = ()
-) -> onnxruntime.InferenceSession:
+def open_network(path: Path, *, device: str = "cpu", rewrites: Sequence[Rewrite] = ()) -> onnxruntime.InferenceSession:
     """A session that several threads may run at once."""
-    providers = ["CUDAExecutionProvider"] if uses_cuda(device) else []
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.log_severity_level = 3
-    options.enable_mem_pattern = False  # a plan is kept for every input shape, and the detector sees thousands
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    providers = _providers(device)
     try:
         model = _rewritten(path, rewrites) if rewrites else path
-        return onnxruntime.InferenceSession(model, options, providers=[*providers, "CPUExecutionProvider"])
+        return onnxruntime.InferenceSession(model, _options(), providers)
     except Exception as error:  # ONNX Runtime's errors share no narrower base
         raise UsageError(f"{path} cannot be loaded as an ONNX network: {str(error).splitlines()[0]}") from error
 
 
-def _rewritten(path: Path, rewrites: Sequence[Rewrite]) -> bytes:
-    import onnx
+def open_graph(model: onnx.ModelProto, *, device: str = "cpu") -> onnxruntime.InferenceSession:
+    """The same, for a graph that we built."""
+    return onnxruntime.InferenceSession(model.SerializeToString(), _options(), _providers(device))
 
+
+def _providers(device: str) -> list[str]:
+    return ["CUDAExecutionProvider"] * uses_cuda(device) + ["CPUExecutionProvider"]
+
+
+def _options() -> onnxruntime.SessionOptions:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    options.enable_mem_pattern = False  # a plan is kept for every input shape, and the detector sees thousands
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return options
+
+
+def _rewritten(path: Path, rewrites: Sequence[Rewrite]) -> bytes:
     model = onnx.load(path, format="protobuf")
     for rewrite in rewrites:
         rewrite(model)

@@ -1,22 +1,17 @@
-"""YuNet (Wu, Peng and Yu, 2023) on one picture, from its ONNX file or from its authors' package."""
+"""YuNet (Wu, Peng and Yu, 2023) on one picture."""
 
-import ctypes
 import math
 from dataclasses import dataclass
-from importlib import resources
 from pathlib import Path
-from threading import Lock
-from typing import Protocol, Self
+from typing import Self
 
 import cv2
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
-from streamface.models.rewrites import free_the_input_size, join_the_heads
-from streamface.models.runtime import open_network
+from streamface.models.runtime import open_graph
+from streamface.models.yunet_graph import graph_of, layers_in_file, layers_in_package
 
 STRIDES = (8, 16, 32)
-_FIRST_CALL = Lock()
 
 
 @dataclass(frozen=True)
@@ -47,56 +42,26 @@ class Faces:
         return Faces(boxes, (self.landmarks_xy + 0.5) / zoom - 0.5 + corner_xy, self.scores)
 
 
-class Detector(Protocol):
+class Detector:
+    """With no `path` to the makers' file, the weights are those in their package."""
+
+    def __init__(self, path: Path | None = None, *, device: str = "cpu") -> None:
+        self._session = open_graph(graph_of(layers_in_file(path) if path else layers_in_package()), device=device)
+
     def __call__(self, image: np.ndarray, min_score: float) -> Faces:
         """The faces in a BGR picture, at its own size. YuNet sees faces from about 10 to 300 px wide."""
-
-
-def _padded(image: np.ndarray) -> np.ndarray:
-    rows, columns = image.shape[:2]
-    return cv2.copyMakeBorder(image, 0, -rows % STRIDES[-1], 0, -columns % STRIDES[-1], cv2.BORDER_CONSTANT)
-
-
-class OnnxYuNet:
-    """The makers' ONNX file, freed from the 640x640 input that it declares."""
-
-    def __init__(self, path: Path, *, device: str = "cpu") -> None:
-        self._session = open_network(path, device=device, rewrites=[free_the_input_size, join_the_heads])
-
-    def __call__(self, image: np.ndarray, min_score: float) -> Faces:
-        blob = np.array([cv2.split(_padded(image))], np.float32)
+        below, beside = (-side % STRIDES[-1] for side in image.shape[:2])
+        blob = np.array([cv2.split(cv2.copyMakeBorder(image, 0, below, 0, beside, cv2.BORDER_CONSTANT))], np.float32)
         least_logit = 2 * math.log(min_score)  # a score is the geometric mean of two chances, each under exp(logit)
         cells = []
         for stride, (heads,) in zip(STRIDES, self._session.run(None, {"input": blob}), strict=True):
             rows, columns = np.nonzero(heads[1] > least_logit)
-            cells.append(np.vstack([heads[:, rows, columns], columns, rows, np.full(len(rows), stride)]))
+            if len(rows):
+                cells.append(np.vstack([heads[:, rows, columns], columns, rows, np.full(len(rows), stride)]))
+        if not cells:
+            return Faces.join([])
         logits, shifts_xy, log_sizes, points, cells_xy, strides = np.split(np.hstack(cells).T, [2, 4, 6, 16, 18], 1)
         scores, sizes = (1 + np.exp(-logits)).prod(1) ** -0.5, np.exp(log_sizes) * strides
         boxes = np.hstack([(cells_xy + shifts_xy) * strides - sizes / 2, sizes])
         faces = Faces(boxes, (points.reshape(-1, 5, 2) + cells_xy[:, None]) * strides[..., None], scores)
         return faces[np.array(cv2.dnn.NMSBoxes(boxes.tolist(), scores.tolist(), min_score, 0.3), int)]
-
-
-class PackagedYuNet:
-    """The same network as compiled into `yuface`: slower, with whole-pixel landmarks, but with no download.
-
-    The package's own `detect` leaks its result buffer at every call and holds Python's lock, so its library is
-    called directly. That fills a buffer with a 32-bit count, then sixteen 16-bit numbers for each of up to 1024 faces.
-    """
-
-    def __init__(self) -> None:
-        library = ctypes.CDLL(str(resources.files("yuface") / "libfacedetection.so"))
-        self._detect = library["_Z14facedetect_cnnPhS_iii"]
-        self._detect.argtypes, self._detect.restype = [ctypes.c_void_p] * 2 + [ctypes.c_int] * 3, ctypes.c_void_p
-        self._pools = ThreadpoolController().select(user_api="openmp")
-        with _FIRST_CALL:  # it sets up its weights on first use, without a lock of its own
-            self(np.zeros((32, 32, 3), np.uint8), 1)
-
-    def __call__(self, image: np.ndarray, min_score: float) -> Faces:
-        padded, buffer = _padded(image), np.zeros(0x9000 // 2, np.int16)
-        with self._pools.limit(limits=1):  # its threads spin at every layer, and crawl on a busy machine
-            self._detect(buffer.ctypes.data, padded.ctypes.data, padded.shape[1], len(padded), padded.strides[0])
-        found = buffer[2 : 2 + 16 * buffer.view(np.int32)[0]].reshape(-1, 16)
-        found = found[found[:, 0] > 100 * min_score]
-        # Coordinates are cut down to whole pixels, which loses half a pixel on average.
-        return Faces(found[:, 1:5] + 0.5, found[:, 5:15].reshape(-1, 5, 2) + 0.5, found[:, 0] / 100)

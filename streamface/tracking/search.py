@@ -22,7 +22,8 @@ HINT_SCORE, HINTED_UNDER_PX, MOST_HINTS = 0.1, 30, 48
 SWEEP_EVERY_S = 30.0
 CELL, CHANGE = 20, 7
 """Change is judged in cells of this side (after enlarging), and must exceed this many grey levels."""
-TILE, OVERLAP = 768, 128
+TILE, OVERLAP = 768, 96
+"""A face too tall for the overlap is large enough for the next level to see."""
 PIXELS_PER_S, LONGEST_REST_S = 2_000_000, 0.5
 """After searching, a level rests in proportion to its work, while the cheaper, coarser ones go on."""
 

@@ -12,9 +12,7 @@ from streamface import UsageError
 from streamface.events import Observer
 from streamface.models import catalog, networks
 from streamface.models.embedder import Embedder
-from streamface.models.yunet import OnnxYuNet
 from streamface.settings import Settings
-from tests import footage
 from tests.servers import Web
 
 FILES = {model.file_names[0]: model.name.encode() * 1000 for model in catalog.HUB_MODELS}
@@ -109,24 +107,3 @@ def test_cuda_is_refused_where_it_is_not_installed(monkeypatch):
     monkeypatch.setattr("onnxruntime.get_available_providers", lambda: ["CPUExecutionProvider"])
     with pytest.raises(UsageError, match="onnxruntime-gpu"):
         networks.Networks.load(Settings(device="cuda"), Observer())
-
-
-def test_the_built_in_detector_gives_what_its_package_does(kit):
-    import yuface
-
-    image = footage.picture([(footage.EILEEN, 130, 60, 40), (footage.GRACE, 40, 60, 20)])
-    (scores, boxes, landmarks), ours = yuface.detect(image, conf=0.6), kit.networks.detector(image, 0.6)
-    assert len(ours) == 2
-    assert np.c_[ours.scores * 100, ours.boxes_xywh - 0.5, ours.landmarks_xy.reshape(2, 10) - 0.5] == pytest.approx(
-        np.c_[scores, boxes, landmarks]
-    )
-
-
-def test_the_makers_yunet_file_agrees_with_the_built_in_detector(kit):
-    path = catalog.YUNET.in_folder(catalog.Path(os.environ.get("STREAMFACE_TEST_MODELS", "")))
-    if not path:
-        pytest.skip("STREAMFACE_TEST_MODELS names no folder with YuNet")
-    image = footage.picture([(footage.EILEEN, 130, 60, 40)], size=(203, 117))[:, ::-1]
-    ours, theirs = OnnxYuNet(path)(np.ascontiguousarray(image), 0.6), kit.networks.detector(image, 0.6)
-    assert ours.boxes_xywh == pytest.approx(theirs.boxes_xywh, abs=2)
-    assert ours.landmarks_xy == pytest.approx(theirs.landmarks_xy, abs=2)

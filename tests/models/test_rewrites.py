@@ -3,7 +3,7 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 
-from streamface.models.rewrites import join_the_heads, multiply_in_bytes, spell_out_prelu, unlist_the_weights
+from streamface.models.rewrites import multiply_in_bytes, spell_out_prelu, unlist_the_weights
 from streamface.models.runtime import open_network
 
 
@@ -66,23 +66,3 @@ def test_only_large_plain_products_are_rounded_and_only_a_little(
     )
     error = np.linalg.norm(found - exact) / np.linalg.norm(exact)
     assert 0 < error < 0.03 if is_rounded else error == 0
-
-
-def test_joined_heads_give_what_the_four_did_in_order(tmp_path):
-    rng, nodes, arrays, outputs = np.random.default_rng(0), [], [], []
-    levels = {f"level{level}": rng.normal(size=(1, 8, 8 >> level, 12 >> level)).astype("f4") for level in range(3)}
-    for head, width in {"cls": 1, "bbox": 4, "obj": 1, "kps": 10}.items():
-        for level, x in enumerate(levels):
-            layers = (("conv1", (8, 1, 1), {}), ("conv2", (1, 3, 3), {"group": width, "pads": [1] * 4}))
-            for layer, shape, attributes in layers:
-                name = f"bbox_head.multi_level_{head}.{level}.{layer}"
-                stored = {f"{name}.weight": rng.normal(size=(width, *shape)), f"{name}.bias": rng.normal(size=width)}
-                arrays += [numpy_helper.from_array(values.astype("f4"), each) for each, values in stored.items()]
-                nodes.append(helper.make_node("Conv", [x, *stored], [x := name], **attributes))
-            outputs.append(onnx.ValueInfoProto(name=x))
-    graph = helper.make_graph(nodes, "heads", [info(*each) for each in levels.items()], outputs, arrays)
-    onnx.save(helper.make_model(graph, ir_version=6, opset_imports=[helper.make_opsetid("", 11)]), tmp_path / "a.onnx")
-    apart, joined = (open_network(tmp_path / "a.onnx", rewrites=each) for each in ([], [join_the_heads]))
-    for level, found in zip(range(3), joined.run(None, levels), strict=True):
-        names = [f"bbox_head.multi_level_{head}.{level}.conv2" for head in ("cls", "obj", "bbox", "kps")]
-        assert found == pytest.approx(np.concatenate(apart.run(names, levels), 1), abs=1e-4)
