@@ -21,7 +21,7 @@ SIZES = (8, 12, 16, 24)
 
 
 def errors(width_px):
-    """The mean error over the middle of the face: of the blocks' own vectors, and of one fit to them all."""
+    """The mean error over the middle of the face: of the blocks' own vectors, and of one warp for the whole face."""
     rng, found = np.random.default_rng(0), []
     for name in sorted(BOTH):
         shifts = rng.uniform(-1.5, 1.5, (50, 2))
@@ -59,7 +59,7 @@ def main():
             *(
                 [title, *(f"{value:.3f}" for value in row)]
                 for title, row in zip(
-                    ("Each block's vector", "One fit to them all"),
+                    ("Each block's vector", "One warp for the face"),
                     np.transpose([errors(size) for size in SIZES]),
                     strict=True,
                 )

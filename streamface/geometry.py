@@ -4,6 +4,8 @@ Points are (x, y) with pixel centres on whole numbers. A *pose* is a 2x3 matrix 
 the aligned 112x112 face to the picture that the face was seen in.
 """
 
+import math
+
 import cv2
 import numpy as np
 
@@ -27,8 +29,8 @@ def similarity(
     about_xy: np.ndarray | tuple[float, float] = (0, 0),
 ) -> np.ndarray:
     """The 2x3 matrix that scales and turns about a point, then shifts."""
-    cos, sin = scale * np.cos(angle_rad), scale * np.sin(angle_rad)
-    x, y = about_xy
+    cos, sin = scale * math.cos(angle_rad), scale * math.sin(angle_rad)
+    x, y = map(float, about_xy)
     return np.array([[cos, -sin, x - cos * x + sin * y + shift_xy[0]], [sin, cos, y - sin * x - cos * y + shift_xy[1]]])
 
 

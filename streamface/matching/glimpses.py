@@ -36,19 +36,12 @@ def registered_views(window: Window, aligner: Aligner) -> list[View]:
             images.append(image)
             moves.append(move)
             masks.append(mask)  # type: ignore[arg-type]
-    pose = aligner(images[:1], [middle.pose]).poses[0]
-    # Each frame has its own noise, so the aligner's mean opinion of several is steadier than that of one.
+    pose = aligner(images[:1], [middle.pose]).pose
+    # Each frame has its own noise, so the aligner's second look is at the mean of several.
     asked = slice(None, None, 2) if len(images) > 3 else slice(None)
-    opinions = aligner(images[asked], [geometry.compose(move, pose) for move in moves[asked]])
-    if opinions.presence.mean() < MIN_PRESENCE:
+    pose, presence = aligner(images[asked], [geometry.compose(move, pose) for move in moves[asked]])
+    if presence < MIN_PRESENCE:
         return []
-    pose = np.mean(
-        [
-            geometry.compose(geometry.invert(move), each)
-            for move, each in zip(moves[asked], opinions.poses, strict=True)
-        ],
-        axis=0,
-    )
     return [
         View(image, geometry.compose(move, pose), mask) for image, move, mask in zip(images, moves, masks, strict=True)
     ]

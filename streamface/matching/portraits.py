@@ -40,7 +40,7 @@ def read_portrait(path: Path, networks: Networks) -> Portrait:
         raise SourceError(f"its face is under {MIN_WIDTH_PX} px wide")
     pose = geometry.pose_of(faces.landmarks_xy[0])
     for _ in range(2):
-        pose = networks.aligner([image], [pose]).poses[0]
+        pose = networks.aligner([image], [pose]).pose
     return Portrait(image, pose, faces.boxes_xywh[0])
 
 

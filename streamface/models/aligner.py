@@ -1,7 +1,8 @@
 """Our aligner: a tiny network that corrects the rough pose which a detector gives a small face."""
 
-from dataclasses import dataclass
+import math
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,31 +18,23 @@ CORRECTION_UNITS = np.array([0.12, 0.14, 8.0, 8.0])
 """What one unit of output means, for log scale, turn (radians) and the x and y shifts (aligned pixels)."""
 
 
-@dataclass(frozen=True)
-class Alignment:
-    """For n pictures: (n, 2, 3) corrected poses and (n,) chances of a face."""
+class Alignment(NamedTuple):
+    """The corrected pose of the first picture, and the chance that it shows a face."""
 
-    poses: np.ndarray
-    presence: np.ndarray
+    pose: np.ndarray
+    presence: float
 
 
 class Aligner:
     def __init__(self, path: Path, *, device: str = "cpu") -> None:
         self._session = open_network(path, device=device)
 
-    def __call__(self, images: list[np.ndarray], poses: list[np.ndarray] | np.ndarray) -> Alignment:
-        """One correction of each pose in its BGR picture. A second call improves a pose that was far off."""
-        views = np.array(
-            [
-                geometry.sample(image, geometry.compose(pose, VIEW), SIDE)
-                for image, pose in zip(images, poses, strict=True)
-            ]
-        )
-        outputs = self._session.run(None, {"data": views[..., ::-1].transpose(0, 3, 1, 2).astype(np.float32)})[0]
-        corrected = [
-            geometry.compose(
-                pose, geometry.similarity(np.exp(log_scale), turn, (x, y), about_xy=geometry.FACE_CENTRE_XY)
-            )
-            for pose, (log_scale, turn, x, y) in zip(poses, outputs[:, :4].clip(-4, 4) * CORRECTION_UNITS, strict=True)
-        ]
-        return Alignment(np.array(corrected), 1 / (1 + np.exp(-outputs[:, 5].clip(-30, 30))))
+    def __call__(self, images: list[np.ndarray], poses: list[np.ndarray]) -> Alignment:
+        """One correction, from the mean of BGR pictures that `poses` register. A second call improves one far off."""
+        pairs = zip(images, poses, strict=True)
+        views = np.array([geometry.sample(image, geometry.compose(pose, VIEW), SIDE) for image, pose in pairs])
+        blob = views.mean(0, np.float32, keepdims=True)[..., ::-1].transpose(0, 3, 1, 2)
+        outputs = self._session.run(None, {"data": blob})[0][0]
+        log_scale, turn, x, y = (outputs[:4].clip(-4, 4) * CORRECTION_UNITS).tolist()
+        correction = geometry.similarity(math.exp(log_scale), turn, (x, y), about_xy=geometry.FACE_CENTRE_XY)
+        return Alignment(geometry.compose(poses[0], correction), (1 + math.tanh(outputs[5] / 2)) / 2)

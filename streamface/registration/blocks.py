@@ -34,7 +34,7 @@ def match_blocks(reference: np.ndarray, frames: np.ndarray, *, block: int = 7, r
     moved = _moved(frames, whole)
     dy, dx = np.gradient((moved + reference) / 2, axis=(1, 2))
     difference = reference - moved
-    xx, xy, yy, xd, yd, dd = _block_means(
+    xx, xy, yy, xd, yd, dd = block_means(
         np.stack([dx * dx, dx * dy, dy * dy, dx * difference, dy * difference, difference**2]), block
     )
     determinant = (xx + 1) * (yy + 1) - xy**2  # the 1 keeps a flat block still
@@ -47,7 +47,7 @@ def halved(pictures: np.ndarray) -> np.ndarray:
     return np.array([cv2.pyrDown(picture) for picture in pictures])
 
 
-def _block_means(pictures: np.ndarray, block: int) -> np.ndarray:
+def block_means(pictures: np.ndarray, block: int) -> np.ndarray:
     """All pictures in one call, end to end. A block at a top or bottom edge takes in a little of its neighbour."""
     return cv2.blur(pictures.reshape(-1, pictures.shape[-1]), (block, block)).reshape(pictures.shape)
 
@@ -55,7 +55,7 @@ def _block_means(pictures: np.ndarray, block: int) -> np.ndarray:
 def _best_shifts(reference: np.ndarray, frames: np.ndarray, block: int, reach: int) -> np.ndarray:
     padded = np.array([cv2.copyMakeBorder(frame, reach, reach, reach, reach, cv2.BORDER_REPLICATE) for frame in frames])
     shifted = sliding_window_view(padded, reference.shape, axis=(1, 2))
-    costs = _block_means(np.square(shifted - reference), block).reshape(len(frames), -1, *reference.shape)
+    costs = block_means(np.square(shifted - reference), block).reshape(len(frames), -1, *reference.shape)
     costs[:, costs.shape[1] // 2] *= 0.98  # in a tie, stay
     shifts_xy = np.indices((2 * reach + 1,) * 2, np.float32)[::-1].reshape(2, -1).T - reach
     return shifts_xy[costs.argmin(1)]

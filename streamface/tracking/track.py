@@ -32,6 +32,10 @@ def cut(image: np.ndarray, left: int, top: int, width: int, height: int) -> np.n
     return image.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
 
 
+def _shift(xy: np.ndarray) -> np.ndarray:
+    return np.outer(xy, (0, 0, 1))
+
+
 class Track:
     """`box` is where the face was last seen, at `seen_s`; `velocity` is in pixels a second."""
 
@@ -47,7 +51,7 @@ class Track:
         return self.pose_at(self.box[:2])
 
     def pose_at(self, corner_xy: np.ndarray) -> np.ndarray:
-        return self._pose + np.c_[np.zeros((2, 2)), corner_xy]
+        return self._pose + _shift(corner_xy)
 
     @property
     def still_for_s(self) -> float:
@@ -74,7 +78,7 @@ class Track:
             self.move(frame, geometry.centres(box_xywh) - self.box[2:] / 2)
         self.box, self.detected_s = box_xywh, frame.time_s
         self.detections, self.best_score = self.detections + 1, max(self.best_score, score)
-        self._pose = rough_pose(box_xywh, landmarks_xy) - np.c_[np.zeros((2, 2)), box_xywh[:2]]
+        self._pose = rough_pose(box_xywh, landmarks_xy) - _shift(box_xywh[:2])
         self._step = max(1, round(box_xywh[2] / TEMPLATE_PX))
         self._shape = [max(3, round(side / self._step)) for side in box_xywh[2:]]
         self._template = self._view(frame, box_xywh[:2], 0).copy()

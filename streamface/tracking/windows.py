@@ -60,7 +60,7 @@ def cut_patch(frame: Frame, box_xywh: np.ndarray, pose: np.ndarray, width_px: fl
     """
     shrink = max(1, int(width_px / geometry.FACE_WIDTH))
     side = max(24, math.ceil(PATCH_WIDTHS * width_px / shrink))
-    left, top = (round(value - side * shrink / 2) for value in geometry.centres(box_xywh))
+    left, top = (round(value - side * shrink / 2) for value in geometry.centres(box_xywh).tolist())
     (width, height), grain = frame.size, 2 * shrink
     x0, y0 = (max(0, min(value, limit - grain)) // grain * grain for value, limit in ((left, width), (top, height)))
     x1, y1 = (

@@ -38,6 +38,19 @@ def test_known_shifts_are_recovered_to_a_small_fraction_of_a_pixel(width_px, rea
     )
 
 
+def test_blocks_are_matched_only_for_frames_that_steps_alone_do_not_find(monkeypatch):
+    rng, counts = np.random.default_rng(4), []
+    monkeypatch.setattr(
+        "streamface.registration.warps.match_blocks",
+        lambda reference, frames: counts.append(len(frames)) or match_blocks(reference, frames),
+    )
+    shifts = np.array([(0.4, -0.6), (4, -3), (-0.7, 0.2)])
+    reference, *frames = (seen(GRACE, 20, geometry.similarity(shift_xy=shift), rng) for shift in [(0, 0), *shifts])
+    warps, centre = register(reference, np.array(frames), face_px=20), np.full(2, 14.5)
+    assert [geometry.apply(warp.matrix, centre) - centre for warp in warps] == pytest.approx(shifts, abs=0.15)
+    assert counts == [1]
+
+
 def test_turn_and_growth_are_recovered():
     rng, move = np.random.default_rng(1), geometry.similarity(1.04, 0.05, (0.6, -1.3), about_xy=(17.5, 17.5))
     (warp,) = register(seen(GRACE, 24, np.eye(2, 3), rng), seen(GRACE, 24, move, rng)[None], face_px=24)
