@@ -19,7 +19,7 @@ from streamface.models.networks import Networks
 from streamface.reconstruction import RECONSTRUCTORS, Reconstructor
 from streamface.reconstruction.imaging import View
 from streamface.settings import Settings
-from streamface.threads import ahead, return_freed_memory
+from streamface.threads import ahead, in_parallel, return_freed_memory
 from streamface.tracking.search import Search
 from streamface.tracking.tracker import Step, Tracker, searched
 from streamface.tracking.windows import Window
@@ -95,11 +95,21 @@ def passes_in(source: Source, kit: Kit, stop: threading.Event) -> Iterator[Pass 
             yield from passes.add(window, each)
         for ending in step.endings:
             passes.end(ending)
-        yield from passes.over(math.inf if step.is_last else step.time_s)
+        yield from _embedded(passes.over(math.inf if step.is_last else step.time_s), kit.networks)
         if step.index % 256 == 255:
             return_freed_memory()
         if step.index % 8 == 0:
             yield Progress(source.name, step.time_s, min(passes.open_since_s, step.time_s))
+
+
+def _embedded(over: list[Pass], networks: Networks) -> Iterable[Pass]:
+    """Each with the one large embedding that every verdict needs. When a crowd leaves together, every core helps."""
+
+    def embed(one: Pass) -> Pass:
+        one.evidence.probe(networks.large, 1)  # the evidence keeps it
+        return one
+
+    return in_parallel(embed, over) if networks.large and len(over) > 1 else map(embed, over)
 
 
 def judged(items: Iterator[Pass | SourceEvent | Progress], judge: Judge) -> Iterator[Event | Progress]:

@@ -39,7 +39,6 @@ def scan_part(part: Source, settings: Settings, models_id: str) -> PartResult:
             if isinstance(item, SourceEvent):
                 events.append(item)
             elif isinstance(item, Pass) and item.is_over:
-                item.evidence.probe(kit.networks.large, 1)  # the embedding that every verdict needs travels with it
                 passes.append(item)
     return passes, events
 
