@@ -16,6 +16,8 @@ from streamface.tracking.tracker import NO_MATCH, Ending, Step, place_of
 from streamface.tracking.windows import Patch, Window
 
 RECOGNISABLE_PX, JOINING_GLIMPSES = 20, 2
+TINY_PX, TINY_STRANGERS_LIKENESS = (8, 14), (0.18, 0)
+"""How much more alike the tiniest strangers can be in one light, as measured on studio footage."""
 
 
 @dataclass(eq=False)
@@ -62,14 +64,18 @@ def turn(one: Pass) -> tuple[float, float]:
 
 
 def joining_cost(old: Pass, new: Pass, *, least_likeness: float) -> float:
-    """How unlikely it is that one pass goes on as the other: by time, place and looks."""
+    """How unlikely it is that one pass goes on as the other: by time, place and looks.
+
+    After half a second, someone else may well be in the same place, so only looks can tell.
+    """
     gap_s, boxes = new.first.time_s - old.last.time_s, np.array([old.last.box, new.first.box])
     distance = math.dist(*geometry.centres(boxes)) / (boxes[:, 2].mean() * (1 + 3 * min(abs(gap_s), 0.5)))
     resize = abs(math.log(boxes[0, 2] / boxes[1, 2]))
     if not -0.25 <= gap_s <= hidden_for_s(old) or distance > 1 or resize > 0.4 + 0.3 * gap_s:
         return NO_MATCH
     likeness = max(old.evidence.likeness(aspect.vector) for aspect in new.evidence.aspects)
-    return distance + 4 * (1 - likeness) if likeness > least_likeness else NO_MATCH
+    doubt = np.interp(boxes[:, 2].mean(), TINY_PX, TINY_STRANGERS_LIKENESS) * min(abs(gap_s) / 0.5, 1)
+    return distance + 4 * (1 - likeness) if likeness > least_likeness + doubt else NO_MATCH
 
 
 class Passes:
