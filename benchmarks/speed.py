@@ -33,14 +33,16 @@ def against_baseline(scene, data, scratch):
     folder = load_yardstick(data / "yardstick").build(scene)[0]
     job = [folder / "camera.mp4", "--watchlist", folder / "gallery", "--jsonl", scratch / "a.jsonl"]
     theirs = measure(sys.executable, data / "yardstick/baseline.py", "watch", *job)
-    ours = watch(*job, "--models", data / "models", STREAMFACE_CACHE=tempfile.mkdtemp(dir=scratch))
+    ours = {
+        title: watch(*job, "--models", models, STREAMFACE_CACHE=tempfile.mkdtemp(dir=scratch))
+        for title, models in (
+            (f"`{scene}`, enrolment included: the baseline, then ours", data / "models"),
+            ("The same, with only our built-in models", "builtin"),
+        )
+    }
     return [
-        [
-            f"`{scene}`, enrolment included: the baseline, then ours",
-            seconds(theirs),
-            seconds(ours),
-            f"{theirs.seconds / ours.seconds:.1f} times as fast",
-        ]
+        [title, seconds(theirs), seconds(usage), f"{theirs.seconds / usage.seconds:.1f} times as fast"]
+        for title, usage in ours.items()
     ]
 
 
