@@ -18,6 +18,8 @@ from streamface.tracking.windows import Patch, Window
 RECOGNISABLE_PX, JOINING_GLIMPSES = 20, 2
 TINY_PX, TINY_STRANGERS_LIKENESS = (8, 14), (0.18, 0)
 """How much more alike the tiniest strangers can be in one light, as measured on studio footage."""
+MOST_DOUBTS = 2
+"""After so many glimpses in a row that are unlike a pass, one more starts another, however poorly they agree."""
 
 
 @dataclass(eq=False)
@@ -38,14 +40,14 @@ class Pass:
 
 @dataclass
 class _Followed:
-    """`doubt` is a glimpse unlike the pass so far: a fluke, or the first sight of someone else.
+    """`doubts` are the latest glimpses, if unlike the pass so far: flukes, or the first sights of someone else.
 
     A track `is_robbed` when its pass went on as another track's, so that what it sees next starts afresh.
     """
 
     current: Pass
     latest: np.ndarray | None = None
-    doubt: tuple[Window, Glimpse] | None = None
+    doubts: list[tuple[Window, Glimpse]] = field(default_factory=list)
     is_robbed: bool = False
 
 
@@ -105,15 +107,18 @@ class Passes:
         followed, vector = self._tracks[window.track], unit(glimpse.vector)
         if followed.latest is not None:
             likeness = max(followed.current.evidence.likeness(vector), float(vector @ followed.latest))
-            if followed.doubt and vector @ unit(followed.doubt[1].vector) > max(SURELY_SAME_FACE, likeness + SAME_FACE):
-                self._split(followed, *followed.doubt)
-            elif likeness < (SURELY_SAME_FACE if followed.doubt else SAME_FACE):  # after a doubt, anyone may emerge
-                followed.doubt = window, glimpse
+            doubts = followed.doubts
+            is_unlike = likeness < (SURELY_SAME_FACE if doubts else SAME_FACE)  # after a doubt, anyone may emerge
+            agrees = doubts and vector @ unit(doubts[-1][1].vector) > max(SURELY_SAME_FACE, likeness + SAME_FACE)
+            if agrees or (is_unlike and len(doubts) == MOST_DOUBTS):
+                self._split(followed, *doubts[-1])
+            elif is_unlike:
+                doubts.append((window, glimpse))
                 return []
         one = followed.current
         if followed.is_robbed:
             one.first, followed.is_robbed = _place(window.patches[0]), False
-        followed.latest, followed.doubt, one.last = vector, None, _place(window.patches[-1])
+        followed.latest, followed.doubts, one.last = vector, [], _place(window.patches[-1])
         one.evidence.add(glimpse)
         if one.evidence.glimpses <= JOINING_GLIMPSES:
             self._rejoin(followed)
@@ -123,7 +128,7 @@ class Passes:
         """A track with nothing to show that it was a face is dropped."""
         followed = self._tracks.pop(ending.track)
         if followed.current.evidence.glimpses > (0 if ending.is_confirmed else JOINING_GLIMPSES):
-            followed.current.last = followed.current.last if followed.doubt else ending.last
+            followed.current.last = followed.current.last if followed.doubts else ending.last
             self._resting.append(followed.current)
 
     def over(self, time_s: float) -> list[Pass]:
@@ -150,7 +155,7 @@ class Passes:
     def _rejoin(self, followed: _Followed) -> None:
         """A new pass may be someone whom the tracker lost a moment ago."""
         hidden = {
-            other.current: other
+            other.current: track
             for track, other in self._tracks.items()
             if track not in self._in_view and other is not followed
         }
@@ -159,12 +164,7 @@ class Passes:
         if min(costs, default=NO_MATCH) < NO_MATCH:
             old = olds[int(np.argmin(costs))]
             if old in hidden:
-                hidden[old].current, hidden[old].latest, hidden[old].doubt, hidden[old].is_robbed = (
-                    Pass(old.last, old.last),
-                    None,
-                    None,
-                    True,
-                )
+                self._tracks[hidden[old]] = _Followed(Pass(old.last, old.last), is_robbed=True)
             else:
                 self._resting.remove(old)
             old.go_on_as(followed.current)
