@@ -20,6 +20,9 @@ TEMPLATE_XY = np.array([[38.29, 51.70], [73.53, 51.50], [56.03, 71.74], [41.55, 
 
 FACE_CENTRE_XY = np.array([56.0, 68.0])
 
+BROWS_TO_CHIN = np.s_[28:108, 20:92]
+"""The rows and columns of an aligned face that show little but skin and features."""
+
 
 def similarity(
     scale: float = 1.0,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from streamface import geometry
 from streamface.matching.glimpses import Glimpse
 from streamface.models.embedder import unit
 from streamface.models.restorer import RestoringEmbedder
@@ -26,7 +27,7 @@ def precision(vector: np.ndarray) -> float:
 
 
 def _outline(face: np.ndarray) -> np.ndarray:
-    grey = cv2.resize(face[28:108, 20:92, 1], (18, 20), interpolation=cv2.INTER_AREA).ravel()
+    grey = cv2.resize(face[geometry.BROWS_TO_CHIN][..., 1], (18, 20), interpolation=cv2.INTER_AREA).ravel()
     return unit(grey - grey.mean())
 
 
