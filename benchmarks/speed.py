@@ -20,7 +20,7 @@ from tests.footage import GALLERY
 DECODE = """
 import sys, av
 with av.open(sys.argv[1]) as video:
-    video.streams.video[0].thread_type = "AUTO"
+    video.streams.video[0].codec_context.thread_type = "AUTO"
     for frame in video.decode(video=0): pass
 """
 

@@ -92,7 +92,7 @@ def main() -> None:
         cv2.imwrite(str(HERE / "gallery" / f"{name}.jpg"), head)
     with av.open(str(HERE / "camera.mp4"), "w") as out:
         stream = out.add_stream("libx264", FPS, {"crf": "21", "g": "30", "threads": "1"})
-        stream.width, stream.height = WIDTH, HEIGHT
+        stream.codec_context.width, stream.codec_context.height = WIDTH, HEIGHT
         for frame in frames(walkers):
             out.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="bgr24")))
         out.mux(stream.encode())

@@ -1,7 +1,5 @@
 """What a watch reports. `Event.as_dict` is the JSON line that the docs describe."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal

@@ -29,6 +29,16 @@ def fingerprint(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
+def check_reachable(path: Path) -> None:
+    """Says why the system will not look at a path. `is_file` and its like would only say that nothing is there."""
+    try:
+        path.stat()
+    except FileNotFoundError, NotADirectoryError:
+        pass
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from error
+
+
 @contextmanager
 def writing(path: Path | str) -> Iterator[None]:
     """Turns the system's refusal to write into an error that names the file."""

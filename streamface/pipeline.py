@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Self
 
 from streamface.events import Event, Observer, Progress, SourceEvent
 from streamface.ingest.recordings import Recording
@@ -23,8 +23,6 @@ from streamface.threads import ahead, in_parallel, return_freed_memory
 from streamface.tracking.search import Search
 from streamface.tracking.tracker import Step, Tracker, searched
 from streamface.tracking.windows import Window
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,7 @@ class Kit:
         return Search(self.networks.detector, camera.min_face or self.settings.min_face, camera.search, camera.ignore)
 
 
-def _run_ahead(stage: Iterator[T], source: Source, depth: int) -> Iterable[T]:
+def _run_ahead[T](stage: Iterator[T], source: Source, depth: int) -> Iterable[T]:
     """A recording's stages run ahead of each other; a camera's must not, or delay would grow."""
     return ahead(stage, depth) if isinstance(source.feed, Recording) and not source.feed.is_still else stage
 

@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Iterator
 from datetime import datetime, time
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo
 
@@ -192,10 +192,7 @@ def _read(path: Path) -> Settings:
     return settings.model_copy(update={"cameras": tuple(cameras)})
 
 
-T = TypeVar("T", bound=Table)
-
-
-def _validated(table: type[T], values: dict[str, Any], path: Path | None) -> T:
+def _validated[T: Table](table: type[T], values: dict[str, Any], path: Path | None) -> T:
     try:
         return table.model_validate(values, context=path.parent if path else None)
     except ValidationError as error:

@@ -5,17 +5,14 @@ import os
 import platform
 import queue
 import threading
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
 from threadpoolctl import threadpool_limits
 
-T = TypeVar("T")
-U = TypeVar("U")
 _END = object()
 _HAS_GLIBC = platform.libc_ver()[0] == "glibc"
 
@@ -24,10 +21,10 @@ def cores() -> int:
     """How many cores this process should fill. A worker that has siblings is told in its environment."""
     if os.environ.get("STREAMFACE_THREADS", "").isdigit():
         return max(1, int(os.environ["STREAMFACE_THREADS"]))
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
-def merged(streams: list[Iterable[T]], depth: int, stop: threading.Event | None = None) -> Generator[T, None, None]:
+def merged[T](streams: list[Iterable[T]], depth: int, stop: threading.Event | None = None) -> Generator[T]:
     """The items of all streams as they come, each stream made by a thread that runs at most `depth` items ahead.
 
     A stream's error is raised here. If the reader leaves early, `stop` is set, for streams that may be waiting.
@@ -67,22 +64,16 @@ def merged(streams: list[Iterable[T]], depth: int, stop: threading.Event | None 
             running -= items.get()[0] is _END
 
 
-def ahead(stream: Iterable[T], depth: int) -> Iterable[T]:
+def ahead[T](stream: Iterable[T], depth: int) -> Iterable[T]:
     """The same items, made in another thread if there is a core for it."""
     return merged([stream], depth) if cores() > 1 else stream
 
 
-def in_parallel(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+def in_parallel[T, U](work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
     """`map` on every core, in order, with only a few items under way so that an interruption is prompt."""
     threads = min(cores(), 8)
     with ThreadPoolExecutor(threads, "streamface-worker") as pool:
-        waiting: deque[Future[U]] = deque()
-        for item in items:
-            waiting.append(pool.submit(work, item))
-            if len(waiting) > 2 * threads:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+        yield from pool.map(work, items, buffersize=2 * threads)
 
 
 @contextmanager

@@ -118,10 +118,10 @@ def write(
     }
     with av.open(str(path), "w", container, options=muxing) as out:
         stream = out.add_stream(codec, rate, defaults.get(codec, {}) | (options or {}))
-        stream.height, stream.width = images[0].shape[:2]
-        stream.pix_fmt = pixels
+        stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
+        stream.codec_context.pix_fmt = pixels
         if codec not in defaults:
-            stream.bit_rate = 3_000_000
+            stream.codec_context.bit_rate = 3_000_000
         if times is not None:
             stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
         if prepare:

@@ -190,9 +190,9 @@ class Web(Background):
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
-                body, status = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), web.status
+                body, status = self.rfile.read(int(self.headers["Content-Length"])), web.status
                 web.requests.append(self)
-                web.posts += [body] * (status == 200)
+                web.posts += [json.loads(body)] * (status == 200)
                 self.send_response(status)
                 self.end_headers()
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from functools import cache
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -15,10 +14,8 @@ from training.faces import MARGIN, SIDE
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 torch.set_flush_denormal(True)  # a blur's tails are tiny, and a processor crawls on such numbers
 
-Function = TypeVar("Function", bound=Callable)
 
-
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable](function: Function) -> Function:
     return torch.compile(function, dynamic=False, disable=DEVICE.type == "cpu")
 
 

@@ -60,7 +60,7 @@ def main() -> None:
         _fail(hide(str(error)), error.exit_status)
     except typer.TyperException as error:  # its message may repeat a URL that was typed in the wrong place
         _fail(error.format_message() and f"{hide(error.format_message())} (see --help)", 2)
-    except (KeyboardInterrupt, typer.Abort):
+    except KeyboardInterrupt, typer.Abort:
         sys.exit(130)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

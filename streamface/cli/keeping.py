@@ -114,11 +114,10 @@ def list_models(context: typer.Context, models: o.Models = None) -> None:
         return
     from streamface.events import Observer
     from streamface.models import catalog
-    from streamface.models.networks import has_builtin_detector
 
     found = catalog.locate(models, Observer(), fetch=False)
     rows = [
-        ("yuface", "detect", "BSD-3-Clause", "built in" if has_builtin_detector() else "not available for this Python"),
+        ("yuface", "detect", "BSD-3-Clause", "built in"),
         ("aligner", "align", "MIT", "built in"),
         ("restorer", "restore", "MIT", "built in"),
         ("smallface", "recognise", "MIT", "built in"),

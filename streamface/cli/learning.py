@@ -18,7 +18,7 @@ Faces = Annotated[Path, typer.Argument(help="A folder with a subfolder of photos
 
 
 @contextmanager
-def _working(**options: Any) -> Iterator[tuple["Kit", "Terminal"]]:
+def _working(**options: Any) -> Iterator[tuple[Kit, Terminal]]:
     from streamface.cli.terminal import Terminal
     from streamface.pipeline import Kit
     from streamface.settings import load_settings

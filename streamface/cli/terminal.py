@@ -119,7 +119,7 @@ class Terminal(Observer):
         )
         return Text.assemble(
             where, f"{when}  track {event.track:<3} {event.face_px:3.0f} px  ", (f"{word:<12}", style), " ", *what
-        )  # type: ignore[arg-type]
+        )
 
     def _show_source(self, event: SourceEvent) -> None:
         self._live |= {event.source} if event.live else set()

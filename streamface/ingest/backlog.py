@@ -4,12 +4,9 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
 
 
-class Backlog(Generic[T]):
+class Backlog[T]:
     """Never makes the writer wait. When too much has waited too long, all that may be dropped is dropped at once.
 
     Dropping in runs, not one item here and there, leaves the reader with neighbouring frames.

@@ -14,7 +14,7 @@ def through_h264(pictures: Iterable[np.ndarray], *, crf: float, fps: int = 15) -
     """Each BGR picture as it comes out of a camera's encoder and a player's decoder. Sides must be even."""
     encoder, decoder = av.CodecContext.create("libx264", "w"), av.CodecContext.create("h264", "r")
     encoder.pix_fmt, encoder.time_base, encoder.framerate = "yuv420p", Fraction(1, fps), Fraction(fps)
-    encoder.options = {"crf": f"{crf:.1f}", "preset": "veryfast", "bf": "0", "g": "60"} | REPEATABLE
+    encoder.options = {"crf": f"{crf:.1f}", "preset": "veryfast", "bf": "0", "g": "60", **REPEATABLE}
     encoder.thread_count = decoder.thread_count = 1
 
     def packets() -> Iterator[av.Packet | None]:

@@ -4,7 +4,6 @@ import math
 import warnings
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from typing import Any
 
 import av
 import cv2
@@ -22,9 +21,7 @@ _BT709, _FULL_RANGE = 1, 2
 
 
 def open_input(place: str, options: dict[str, str], timeout_s: float | None = None) -> av.container.InputContainer:
-    # Recorders write metadata in any encoding. PyAV 18 must be told to bear with that; later ones always do.
-    lenient: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
-    return av.open(place, "r", container_options=options, timeout=timeout_s, **lenient)
+    return av.open(place, "r", container_options=options, timeout=timeout_s)
 
 
 def video_stream(container: av.container.InputContainer) -> av.VideoStream:
@@ -151,7 +148,7 @@ class Decoder:
             flat = Frame.from_bgr(picture.to_ndarray())
             planes, to_bgr = [flat.luma, *flat.chroma], flat.to_bgr
         else:
-            planes = [np.frombuffer(p, np.uint8).reshape(p.height, p.line_size)[:, : p.width] for p in picture.planes]  # type: ignore[call-overload]
+            planes = [np.frombuffer(p, np.uint8).reshape(p.height, p.line_size)[:, : p.width] for p in picture.planes]
             is_full = picture.color_range == _FULL_RANGE or picture.format.name == "yuvj420p"
             to_bgr = yuv_to_bgr(bt709=picture.colorspace == _BT709, full_range=is_full)
         if is_interlaced:

@@ -39,7 +39,7 @@ def photo_format(path: Path) -> str | None:
     try:
         with Image.open(path, formats=_FORMATS) as image:
             return image.format
-    except (OSError, ValueError, Image.DecompressionBombError):
+    except OSError, ValueError, Image.DecompressionBombError:
         return None
 
 

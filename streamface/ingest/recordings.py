@@ -129,7 +129,7 @@ class Recording:
             next(itertools.chain.from_iterable(map(decoder.decode, _Packets(container, stream))), None)
             return decoder.clock.origin_s
 
-    def parts(self, at_least: int) -> list["Recording"]:
+    def parts(self, at_least: int) -> list[Recording]:
         """This stretch, cut at keyframes into about so many parts, each within `PART_S`. Whole, if it cannot be cut."""
         cuts = {self.from_s}
         try:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from streamface import passwords
 from streamface.errors import UsageError
+from streamface.files import check_reachable
 from streamface.ingest.live import LiveStream
 from streamface.ingest.recordings import Recording
 from streamface.settings import Camera, Settings
@@ -100,6 +101,7 @@ def _feeds(camera: Camera, settings: Settings) -> list[Recording] | list[LiveStr
         if scheme[1].lower() not in SCHEMES:
             raise UsageError(f"cannot watch a {scheme[1]}:// URL: use {', '.join(SCHEMES)}, or a file's path")
         if ca_file and not ca_file.is_file():
+            check_reachable(ca_file)
             raise UsageError(f"there is no certificate file {ca_file}")
         url = passwords.encoded(url)
         return [LiveStream(camera.name or passwords.hide(url), url, settings.timeout, ca_file, camera.transport)]

@@ -49,7 +49,7 @@ class Claims:
     @classmethod
     def of(
         cls, people: list[Person], filming: np.ndarray, noise: float, rng: np.random.Generator, most: int | None = None
-    ) -> "Claims":
+    ) -> Claims:
         sharp, truth = labelled([photos[1:] for photos in people])
         kept = rng.permutation(len(truth))[:most]
         filmed = sharp[kept] @ filming.T

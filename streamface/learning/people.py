@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -18,8 +17,6 @@ HEAD_MARGIN = 32
 HEAD_SIDE = geometry.FACE_SIDE + 2 * HEAD_MARGIN
 """A *head* is an aligned face with this margin around it."""
 HEAD_GRID = geometry.grid(HEAD_SIDE, HEAD_SIDE, -HEAD_MARGIN, -HEAD_MARGIN)
-
-T = TypeVar("T")
 
 
 def face_of(head: np.ndarray) -> np.ndarray:
@@ -39,7 +36,7 @@ def photos_by_person(folder: Path) -> dict[str, list[Path]]:
     return people
 
 
-def split(people: list[T], shares: list[float], seed: int) -> list[list[T]]:
+def split[T](people: list[T], shares: list[float], seed: int) -> list[list[T]]:
     """Disjoint groups with these shares of the people, and a last one with the rest."""
     order = np.random.default_rng(seed).permutation(len(people))
     return [
@@ -48,7 +45,7 @@ def split(people: list[T], shares: list[float], seed: int) -> list[list[T]]:
     ]
 
 
-def read_all(photos: dict[str, list[Path]], read: Callable[[Path], T], observer: Observer) -> dict[str, list[T]]:
+def read_all[T](photos: dict[str, list[Path]], read: Callable[[Path], T], observer: Observer) -> dict[str, list[T]]:
     """What `read` makes of each person's photos. Those that it refuses are left out, and counted in one warning."""
 
     def attempt(path: Path) -> T | SourceError:

@@ -26,7 +26,7 @@ class Filmed:
     clarities: np.ndarray
 
     @classmethod
-    def of(cls, probes: Sequence[Probe | None], comparer: Comparer, size: int) -> "Filmed":
+    def of(cls, probes: Sequence[Probe | None], comparer: Comparer, size: int) -> Filmed:
         found = {who: probe for who, probe in enumerate(probes) if probe}
         if len(found) < 12:
             raise UsageError(

@@ -85,7 +85,7 @@ class Results:
             ]
             widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
             rows.insert(1, ["-" * width for width in widths])
-            lines += ["| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows] + [""]
+            lines += ["| " + " | ".join(map(str.ljust, row, widths, strict=True)) + " |" for row in rows] + [""]
         return "\n".join(lines)
 
     def plot(self, kind: str, path: Path) -> None:

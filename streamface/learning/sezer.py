@@ -35,7 +35,7 @@ class Shot:
     image: np.ndarray
     to_image: np.ndarray
 
-    def face(self, like: "Shot | None" = None) -> np.ndarray:
+    def face(self, like: Shot | None = None) -> np.ndarray:
         """Cut where the face of `like` is, which leaves the head's own motion in the picture."""
         return geometry.sample(self.image, (like or self).to_image, HIGH[0])[:, : HIGH[1]].astype(np.float32)
 
@@ -74,7 +74,7 @@ class Model:
     whitener: np.ndarray
 
     @classmethod
-    def learn(cls, high: Subspace, low: Subspace, sharp: np.ndarray, blurred: np.ndarray) -> "Model":
+    def learn(cls, high: Subspace, low: Subspace, sharp: np.ndarray, blurred: np.ndarray) -> Model:
         residuals = low.coefficients(blurred) - low.coefficients(high.faces(high.coefficients(sharp)) @ filming().T)
         covariance = LedoitWolf().fit(residuals).covariance_
         return cls(

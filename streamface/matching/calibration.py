@@ -38,7 +38,7 @@ class Space:
             sum(w * self.centred(name, templates[name]) for each, name, w in self.entries if each == part)
             for part in self._parts()
         ]
-        return np.concatenate(sums, -1)  # type: ignore[arg-type]
+        return np.concatenate(sums, -1)
 
     def _parts(self) -> list[str]:
         return list(dict.fromkeys(part for part, _, _ in self.entries))

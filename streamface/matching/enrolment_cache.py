@@ -45,7 +45,7 @@ class Enrolment:
                 self.templates,
             )
 
-    def only(self, stamps: set[str]) -> "Enrolment":
+    def only(self, stamps: set[str]) -> Enrolment:
         if stamps >= self.photos.keys():
             return self
         rows = np.array([stamp in stamps for stamp, (_, box, _) in self.photos.items() if box], bool)

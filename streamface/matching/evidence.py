@@ -46,10 +46,10 @@ class Aspect:
     def weight(self) -> float:
         return precision(self.vector) * min(self.face_px, AMPLE_PX) ** 2 * min(self.frames, 20) ** 0.3
 
-    def takes(self, other: "Aspect") -> bool:
+    def takes(self, other: Aspect) -> bool:
         return 0.8 < other.face_px / self.face_px < 1.25 and float(self.outline @ other.outline) > SAME_ASPECT
 
-    def absorb(self, other: "Aspect") -> None:
+    def absorb(self, other: Aspect) -> None:
         """Past `MAX_GLIMPSES`, older glimpses fade, so that a head which slowly turns does not smear."""
         share = other.frames / (other.frames + self.frames * min(1, MAX_GLIMPSES / self.glimpses))
         self.face = cv2.addWeighted(self.face, 1 - share, other.face, share, 0)
@@ -86,7 +86,7 @@ class Evidence:
         self.glimpses += 1
         self._add(Aspect(glimpse))
 
-    def merge(self, other: "Evidence") -> None:
+    def merge(self, other: Evidence) -> None:
         self.glimpses += other.glimpses
         for aspect in other._aspects:
             self._add(aspect)

@@ -31,7 +31,7 @@ def fisherfaces(faces: np.ndarray, people: np.ndarray, count: int) -> np.ndarray
     from scipy.linalg import eigh
 
     labels = np.unique(people, return_inverse=True)[1]
-    classes = labels.max() + 1
+    classes = int(labels.max()) + 1
     axes = principal_axes(faces - faces.mean(0), min(150, max(count, (len(faces) - classes) // 3)))[0]
     reduced = (faces - faces.mean(0)) @ axes.T
     members = np.eye(classes)[labels]

@@ -32,7 +32,7 @@ class Pass:
     is_over: bool = False
     path: list[tuple[float, ...]] = field(default_factory=list)
 
-    def go_on_as(self, later: "Pass") -> None:
+    def go_on_as(self, later: Pass) -> None:
         self.evidence.merge(later.evidence)
         self.last = later.last
         self.path = [row for row in self.path if row[1] < later.first.time_s - 1e-3] + later.path

@@ -22,7 +22,7 @@ class S2R2Problem:
         pulls = [weight * operator.T for weight, operator in zip(weights, self.operators, strict=True)]
         return solve(normal, np.hstack([pulls[0], *pulls[2:]]), assume_a="pos", check_finite=False)
 
-    def fast_form(self, alpha: float, gammas: np.ndarray) -> "S2R2":
+    def fast_form(self, alpha: float, gammas: np.ndarray) -> S2R2:
         minimiser = self.minimiser(alpha, gammas)
         picks = np.split(
             np.eye(minimiser.shape[1]), np.cumsum([len(each) for each in self.operators[:1] + self.operators[2:-1]])

@@ -115,7 +115,7 @@ class Judge:
             crops = tuple(aspect.patch.head for aspect in aspects[:3])
             pictures = Pictures(
                 crops, aspects[0].face.round().astype(np.uint8), photo and photo.path, photo and photo.box
-            )  # type: ignore[arg-type]
+            )
 
         def wall(time_s: float) -> str | None:
             moment = best.wall_time and best.wall_time + timedelta(seconds=time_s - best.time_s)

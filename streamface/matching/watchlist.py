@@ -10,7 +10,7 @@ import numpy as np
 
 from streamface.errors import SourceError, StreamfaceError, UsageError
 from streamface.events import Box, Observer
-from streamface.files import fingerprint
+from streamface.files import check_reachable, fingerprint
 from streamface.ingest.photos import is_photo
 from streamface.ingest.sources import files_in, readable
 from streamface.matching.enrolment_cache import Enrolment, cache_path
@@ -66,6 +66,7 @@ class Watchlist:
 
 def _photos_in(folder: Path) -> Iterator[Path]:
     if not folder.is_dir():
+        check_reachable(folder)
         raise UsageError(f"{folder} is not a folder" if folder.exists() else f"there is no folder {folder}")
     return filter(is_photo, files_in(folder))
 

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 from streamface.errors import StreamfaceError, UsageError
 from streamface.events import Observer
-from streamface.files import cache_folder, sha256
+from streamface.files import cache_folder, check_reachable, sha256
 
 WEIGHTS = Path(__file__).parent / "weights"
 HUB_ANSWER_S = 4.0
@@ -57,6 +57,7 @@ def chosen_folder(models: Path | None) -> Path | None:
     """The folder that the user chose, by option or by environment, which may be `builtin`."""
     folder = models or (Path(os.environ["STREAMFACE_MODELS"]) if os.environ.get("STREAMFACE_MODELS") else None)
     if folder and str(folder) != "builtin" and not folder.is_dir():
+        check_reachable(folder)
         hint = " (for a file made by `streamface train`, use --linear-model)" if folder.is_file() else ""
         raise UsageError(f"--models needs a folder or `builtin`, and {folder} is neither{hint}")
     return folder

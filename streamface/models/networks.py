@@ -1,13 +1,12 @@
 """The set of networks that one run uses."""
 
-import importlib.util
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 from streamface.errors import UsageError
 from streamface.events import Observer
-from streamface.files import fingerprint, sha256
+from streamface.files import check_reachable, fingerprint, sha256
 from streamface.models import catalog
 from streamface.models.aligner import Aligner
 from streamface.models.embedder import Embedder
@@ -18,10 +17,6 @@ from streamface.settings import Settings
 
 _SFACE_COPY = "c823baa9b4272a0bdb72bae58cc4b00569d2b34ed042af63b2470fd0fb9f9d11"
 """The block-quantised SFace expanded to floats, on which SFace's shipped calibration was measured."""
-
-
-def has_builtin_detector() -> bool:
-    return importlib.util.find_spec("yuface") is not None
 
 
 @dataclass(frozen=True)
@@ -39,6 +34,7 @@ class Networks:
     @classmethod
     def load(cls, settings: Settings, observer: Observer) -> Self:
         if settings.embedder and not settings.embedder.is_file():
+            check_reachable(settings.embedder)
             raise UsageError(f"there is no embedder file {settings.embedder}")
         found, device = catalog.locate(settings.models, observer), settings.device
         detector, detector_name = _detector(found.get("yunet"), device)
@@ -73,10 +69,4 @@ def _detector(path: Path | None, device: str) -> tuple[Detector, str]:
                 f"{path} is not the makers' file (its hash differs): delete it and run `streamface models get`"
             )
         return Detector(path, device=device), f"YuNet ({path.name})"
-    if not has_builtin_detector():
-        raise UsageError(
-            "there is no face detector: the built-in one (yuface) installs only on Python 3.11, on x86-64 "
-            f"Linux. Run `streamface models get`, or download {catalog.YUNET.file_names[0]} from "
-            f"https://huggingface.co/{catalog.YUNET.repository} into a folder and name that with --models"
-        )
     return Detector(device=device), "YuNet (built in)"

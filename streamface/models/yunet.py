@@ -25,7 +25,7 @@ class Faces:
     def __len__(self) -> int:
         return len(self.scores)
 
-    def __getitem__(self, chosen: np.ndarray) -> "Faces":
+    def __getitem__(self, chosen: np.ndarray) -> Faces:
         return Faces(self.boxes_xywh[chosen], self.landmarks_xy[chosen], self.scores[chosen])
 
     @classmethod
@@ -36,7 +36,7 @@ class Faces:
             np.concatenate([np.zeros(0), *(part.scores for part in parts)]),
         )
 
-    def placed(self, zoom: float, corner_xy: tuple[float, float]) -> "Faces":
+    def placed(self, zoom: float, corner_xy: tuple[float, float]) -> Faces:
         """These faces in the picture from which the searched one was cut at a corner, then enlarged."""
         boxes = self.boxes_xywh / zoom + (*corner_xy, 0, 0)
         return Faces(boxes, (self.landmarks_xy + 0.5) / zoom - 0.5 + corner_xy, self.scores)

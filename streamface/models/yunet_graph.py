@@ -1,6 +1,6 @@
 """Builds YuNet's graph for pictures of any size, around the weights in its authors' ONNX file or in their package."""
 
-import ctypes
+import itertools
 from importlib import resources
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +16,6 @@ HEADS = ("class", "box", "object", "landmarks")
 JOINED_HEADS = ("class", "object", "box", "landmarks")
 BACKBONE_LAYERS = 1 + 2 * sum(BACKBONE_UNITS)
 TRUNK_LAYERS = BACKBONE_LAYERS + 2 * LEVELS
-ALL_LAYERS = TRUNK_LAYERS + 2 * LEVELS * len(HEADS)
 
 
 class Layer(NamedTuple):
@@ -33,27 +32,10 @@ def layers_in_file(path: Path) -> list[Layer]:
     return [Layer(stored[node.input[1]], stored[node.input[2]]) for node in graph.node if node.op_type == "Conv"]
 
 
-class _PackagedLayer(ctypes.Structure):
-    """libfacedetection's `ConvInfoStruct`."""
-
-    _fields_ = (
-        *((name, ctypes.c_int) for name in ("inputs", "outputs")),
-        *((name, ctypes.c_bool) for name in ("is_depthwise", "is_pointwise", "has_relu")),
-        *((name, ctypes.POINTER(ctypes.c_float)) for name in ("filters", "bias")),
-    )
-
-    def layer(self) -> Layer:
-        if self.is_depthwise:
-            filters = np.ctypeslib.as_array(self.filters, (3, 3, 1, self.outputs)).transpose(3, 2, 0, 1)
-        else:
-            filters = np.ctypeslib.as_array(self.filters, (self.outputs, self.inputs, 1, 1))
-        return Layer(filters, np.ctypeslib.as_array(self.bias, (self.outputs,)))
-
-
 def layers_in_package() -> list[Layer]:
-    """The same layers, to three digits, from the table that is compiled into `yuface`. Its own code is far slower."""
-    library = ctypes.CDLL(str(resources.files("yuface") / "libfacedetection.so"))
-    first, *rest = (each.layer() for each in (_PackagedLayer * ALL_LAYERS).in_dll(library, "param_pConvInfo"))
+    """The same layers, to three digits, from the table that `hatch_build.py` takes out of `yuface`."""
+    with (resources.files("streamface_yunet") / "layers.npz").open("rb") as file, np.load(file) as table:
+        first, *rest = (Layer(*pair) for pair in itertools.batched(table.values(), 2, strict=True))
     # It holds the first layer as one over 3x3 colour pixels laid end to end, and the neck from fine to coarse.
     layers = [Layer(first.filters[:, :27].reshape(-1, 3, 3, 3).transpose(0, 3, 1, 2), first.bias), *rest]
     neck = [layer for unit in reversed(_units(layers[BACKBONE_LAYERS:TRUNK_LAYERS])) for layer in unit]

@@ -1,7 +1,5 @@
 """The imaging model y = D B W x + n (Sezer et al., equations 2.17 and 2.18), as one sparse matrix."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import cache

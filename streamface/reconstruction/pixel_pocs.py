@@ -1,7 +1,5 @@
 """Projection onto convex sets in the pixel domain (Sezer et al., section 3.1)."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import numpy as np

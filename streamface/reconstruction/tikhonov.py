@@ -1,7 +1,5 @@
 """Tikhonov super-resolution (Hennings-Yeomans et al., equation 3), over all the frames of a window."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import numpy as np

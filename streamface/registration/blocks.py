@@ -19,7 +19,7 @@ class Vectors:
     texture: np.ndarray
     error: np.ndarray
 
-    def at(self, rows: np.ndarray, columns: np.ndarray) -> "Vectors":
+    def at(self, rows: np.ndarray, columns: np.ndarray) -> Vectors:
         """Those of some pixels, as (frames, pixels, ...) arrays."""
         return Vectors(*(each[:, rows, columns] for each in (self.xy, self.texture, self.error)))
 
@@ -64,6 +64,6 @@ def _best_shifts(reference: np.ndarray, frames: np.ndarray, block: int, reach: i
 def _moved(frames: np.ndarray, vectors_xy: np.ndarray) -> np.ndarray:
     places = vectors_xy + np.indices(frames.shape[1:], np.float32)[::-1].transpose(1, 2, 0)
     return np.array([
-        cv2.remap(frame, np.ascontiguousarray(where), None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        cv2.remap(frame, np.ascontiguousarray(where), None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
         for frame, where in zip(frames, places, strict=True)
     ])  # fmt: skip

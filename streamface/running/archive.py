@@ -26,7 +26,7 @@ Item = Pass | SourceEvent | Progress
 
 def shared_passes(
     sources: list[Source | None], kit: Kit, observer: Observer, stop: threading.Event
-) -> Generator[Iterator[Item], None, None]:
+) -> Generator[Iterator[Item]]:
     """For each source in turn, what `passes_in` would give, but with each pass only once it is over."""
     with open_workers(kit, observer) as workers:
         pieces = math.ceil(PARTS_PER_WORKER * workers.count / len(sources))

@@ -33,7 +33,7 @@ def watch(
     observer: Observer | None = None,
     stop: threading.Event | None = None,
     **options: Any,
-) -> Generator[Event, None, None]:
+) -> Generator[Event]:
     """Watches recordings, folders, stills and cameras, and yields each event as it happens.
 
     `options` are the settings of a `pipeline` TOML file, which they override. Setting `stop` finishes the open tracks
@@ -64,7 +64,7 @@ def plan(sources: Iterable[Place | Iterable[Place]], *, pipeline: Place | None, 
     return run
 
 
-def results(run: Run, stop: threading.Event) -> Generator[Event, None, None]:
+def results(run: Run, stop: threading.Event) -> Generator[Event]:
     failures: list[SourceEvent] = []
     has_read = False
     with one_thread_each(), open_sinks(run) as sinks, ExitStack() as stack:
@@ -107,7 +107,7 @@ def _calibration_of(source: Source, run: Run) -> Path | None:
 
 def _events(
     run: Run, kit: Kit, matchers: Matchers, resumer: Resumer, stop: threading.Event
-) -> Generator[Event | Progress, None, None]:
+) -> Generator[Event | Progress]:
     def verdicts(source: Source, passes: Iterator[Any]) -> Iterator[Event | Progress]:
         matcher = partial(matchers.__getitem__, _calibration_of(source, run))
         judge = Judge(

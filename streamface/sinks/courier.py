@@ -3,14 +3,11 @@
 import threading
 from collections import deque
 from collections.abc import Callable
-from typing import Generic, TypeVar
 
 from streamface.events import Observer
 
 QUEUE_SIZE = 2000
 FIRST_RETRY_S, LONGEST_RETRY_S, FAREWELL_S = 0.25, 10.0, 10.0
-
-T = TypeVar("T")
 
 
 class Undeliverable(Exception):
@@ -21,7 +18,7 @@ class Undeliverable(Exception):
         self.is_final = is_final
 
 
-class Courier(Generic[T]):
+class Courier[T]:
     """Alerts and other messages each have `QUEUE_SIZE` places, so that strangers' tracks never push an alert out."""
 
     def __init__(self, receiver: str, send: Callable[[T], None], observer: Observer) -> None:

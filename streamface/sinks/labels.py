@@ -23,7 +23,7 @@ def font_for(text: str) -> str | None:
     for path in _font_files():
         try:
             font = ft2font.FT2Font(path)
-        except (OSError, RuntimeError):
+        except OSError, RuntimeError:
             continue
         if font.scalable and all(font.get_char_index(ord(letter)) for letter in text):
             return path

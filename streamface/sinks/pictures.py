@@ -41,7 +41,7 @@ def portrait(path: Path | None, box: Box | None) -> bytes | None:
     """The head in an enrolled photo, or the whole of a refused one. None if the photo is gone."""
     try:
         return _portrait(path, tuple(box or ()), path.stat().st_ctime_ns) if path else None
-    except (OSError, SourceError):
+    except OSError, SourceError:
         return None
 
 

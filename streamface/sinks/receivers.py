@@ -31,7 +31,7 @@ class Address:
             parts = urlsplit(passwords.encoded(url))
             port = parts.port or ports[parts.scheme]
             host = (parts.hostname or "").encode("idna").decode()
-        except (ValueError, KeyError):
+        except ValueError, KeyError:
             host = ""
         if not host or parts.scheme not in ports:
             raise UsageError(f"--{option} needs a URL like {plain}://host:port or {secure}://host:port")

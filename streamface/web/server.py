@@ -127,7 +127,8 @@ def _watchlist_routes(editor: Editor) -> fastapi.APIRouter:
 
 
 def make_app(database: Database, editor: Editor | None, token: str) -> FastAPI:
-    app = FastAPI(openapi_url=None)
+    # FastAPI would hand each request, with the token and people's names, to any OpenTelemetry that is set up here.
+    app = FastAPI(openapi_url=None, telemetry={"tracing": False, "metrics": False, "logs": False})
     app.include_router(_sighting_routes(database, can_edit=editor is not None), prefix=f"/{token}/api")
     if editor:
         app.include_router(_watchlist_routes(editor), prefix=f"/{token}/api/watchlist")

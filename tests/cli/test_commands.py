@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 
 import pytest
@@ -65,6 +66,16 @@ def test_the_watchlist_command_says_who_is_enrolled_and_what_was_refused(gallery
     assert f"enrolled {EILEEN}: 1 photo" in done.stdout
     assert "Broken.jpg: it is not a picture" in done.stdout
     assert "2 people enrolled, 1 photo refused" in done.stdout
+
+
+@pytest.mark.parametrize(
+    "words", [["watchlist"], ["review"], ["models", "--models"], ["watchlist", GALLERY, "--embedder"]]
+)
+def test_a_path_that_the_system_refuses_is_not_called_missing(tmp_path, words):
+    (tmp_path / "loop").symlink_to("loop")  # unlike a closed folder, this stops root too
+    done = run(*words, tmp_path / "loop")
+    assert done.returncode == 2
+    assert re.search(r"cannot read .*loop.*: Too many levels", done.stderr)
 
 
 def test_the_models_command_lists_each_model():

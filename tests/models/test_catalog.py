@@ -71,12 +71,6 @@ def test_a_folder_is_found_by_environment_with_either_name_for_sface(tmp_path, m
     assert catalog.locate(None, Observer()) == {"sface": tmp_path / name}
 
 
-def test_with_no_detector_at_all_the_message_says_how_to_get_one(monkeypatch):
-    monkeypatch.setattr(networks, "has_builtin_detector", lambda: False)
-    with pytest.raises(UsageError, match=r"streamface models get.*huggingface.co/opencv"):
-        networks.Networks.load(Settings(), Observer())
-
-
 def network(path, text):
     onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> {text}'), path)
     return path

@@ -24,13 +24,13 @@ def rows_of(faces):
 
 
 def test_the_built_in_weights_give_what_their_package_does():
-    import yuface
-
-    scores, boxes, landmarks = yuface.detect(three_sizes(), conf=0.6)
-    ours, order = rows_of(Detector()(three_sizes(), 0.6)), boxes[:, 0].argsort()
-    assert len(ours) == 3
-    # The package cuts its numbers down to whole ones.
-    assert ours * [*[1] * 14, 100] - 0.5 == pytest.approx(np.c_[boxes, landmarks, scores][order], abs=0.51)
+    theirs = [  # from `yuface.detect`, which cuts its numbers down to whole ones
+        [41, 48, 18, 22, 47, 56, 56, 56, 51, 61, 47, 64, 54, 65, 81],
+        [130, 156, 76, 87, 153, 187, 188, 185, 174, 204, 158, 221, 188, 219, 93],
+        [392, 128, 193, 240, 442, 217, 535, 220, 485, 271, 442, 297, 532, 299, 95],
+    ]
+    ours = rows_of(Detector()(three_sizes(), 0.6))
+    assert ours * [*[1] * 14, 100] - 0.5 == pytest.approx(np.array(theirs), abs=0.51)
 
 
 def test_a_files_layers_are_read_in_the_order_of_its_nodes(tmp_path):

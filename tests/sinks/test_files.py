@@ -70,7 +70,7 @@ def test_the_annotated_video_keeps_the_timing_and_blurs_whoever_is_not_matched(t
     )
     with av.open(str(tmp_path / "b.mp4")) as video:
         frames = list(video.decode())
-        assert (video.streams.video[0].codec.name, frames[0].format.name) == ("h264", "yuv420p")
+        assert (video.streams.video[0].codec_context.name, frames[0].format.name) == ("h264", "yuv420p")
     assert [frame.time for frame in frames] == pytest.approx(times, abs=0.002)
     for t, (frame, image) in enumerate(zip(frames[2:], images[2:], strict=True)):
         for x, y, is_kept in ((40 + 0.7 * t, 60, True), (150 - 0.6 * t, 66, not blur)):

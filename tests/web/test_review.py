@@ -169,6 +169,16 @@ def test_nothing_is_served_without_the_token_and_another_site_can_neither_read_n
     assert "confirmed" in decisions(tmp_path).values()
 
 
+def test_an_opentelemetry_that_is_set_up_for_other_programs_is_not_used(tmp_path, monkeypatch):
+    Database(tmp_path, create=True).close()
+    with Web() as collector:
+        monkeypatch.setenv("FASTAPI_OTEL_AUTO_CONFIGURE", "true")
+        monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", collector.url)
+        with review(tmp_path) as url:
+            assert status(f"{url}api/sightings") == 200
+    assert not collector.requests
+
+
 def test_the_annotated_video_plays_in_a_browser(tmp_path, page, clip):
     footage.watch(clip, annotate=tmp_path / "a.mp4")
     (tmp_path / "a.html").write_text('<video src="a.mp4" muted></video>')

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from streamface.errors import OutputError, UsageError
+from streamface.files import check_reachable
 
 FILE_NAME, APPLICATION_ID, VERSION = "store.sqlite", 0x53464143, 1
 DEFAULT_KEEP_DAYS = 30.0
@@ -54,6 +55,7 @@ class Database:
     def __init__(self, folder: Path, *, create: bool = False) -> None:
         self.folder, self._lock, path = folder, threading.RLock(), folder / FILE_NAME
         if not create and not path.is_file():
+            check_reachable(path)
             raise UsageError(f"{folder} is not a store: `streamface watch --store {folder}` makes one")
         try:
             if not path.exists():
