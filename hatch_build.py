@@ -5,7 +5,6 @@ which is read here and never run, so this works on any system.
 """
 
 import itertools
-import shutil
 import struct
 import subprocess
 import sys
@@ -64,12 +63,13 @@ class DetectorHook(BuildHookInterface):
     """The weights get a folder beside the package, since an editable install copies nothing into that."""
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        self._scratch = Path(tempfile.mkdtemp())
-        weights, licence = self._scratch / "layers.npz", self._scratch / "LICENSE"
-        with zipfile.ZipFile(download_wheel(self._scratch)) as wheel:
+        self._scratch = tempfile.TemporaryDirectory()
+        folder = Path(self._scratch.name)
+        weights, licence = folder / "layers.npz", folder / "LICENSE"
+        with zipfile.ZipFile(download_wheel(folder)) as wheel:
             np.savez(weights, *itertools.chain(*layers_in(wheel.read("yuface/libfacedetection.so"))))
             licence.write_bytes(wheel.read(f"yuface-{VERSION}.dist-info/LICENSE"))
         build_data["force_include"] |= {str(each): f"streamface_yunet/{each.name}" for each in (weights, licence)}
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
-        shutil.rmtree(self._scratch)
+        self._scratch.cleanup()

@@ -20,10 +20,6 @@ _TEXT_CODECS = {"ansi", "bintext", "xbin", "idf"}  # FFmpeg will draw a text fil
 _BT709, _FULL_RANGE = 1, 2
 
 
-def open_input(place: str, options: dict[str, str], timeout_s: float | None = None) -> av.container.InputContainer:
-    return av.open(place, "r", container_options=options, timeout=timeout_s)
-
-
 def video_stream(container: av.container.InputContainer) -> av.VideoStream:
     streams = [
         stream for stream in container.streams.video if not stream.disposition & av.stream.Disposition.attached_pic

@@ -17,7 +17,7 @@ import certifi
 from streamface.errors import SourceError
 from streamface.events import SourceEvent, State
 from streamface.ingest.backlog import Backlog
-from streamface.ingest.decoding import Decoder, open_input, video_stream
+from streamface.ingest.decoding import Decoder, video_stream
 from streamface.ingest.frames import Frame
 from streamface.threads import cores
 
@@ -58,7 +58,7 @@ class LiveStream:
             "tls_verify": "1",
             "ca_file": str(self.ca_file or ssl.get_default_verify_paths().cafile or certifi.where()),
         }
-        return open_input(self.url, options, self.timeout_s)
+        return av.open(self.url, "r", container_options=options, timeout=self.timeout_s)
 
     def explain(self, error: Exception, silent_s: float) -> str:
         """The cause in our own words: PyAV's text for an error holds the whole URL."""

@@ -14,7 +14,7 @@ import av
 from streamface.errors import SourceError
 from streamface.events import SourceEvent
 from streamface.ingest import photos
-from streamface.ingest.decoding import Decoder, open_input, video_stream
+from streamface.ingest.decoding import Decoder, video_stream
 from streamface.ingest.frames import Frame
 from streamface.threads import cores
 
@@ -70,7 +70,7 @@ class Recording:
     @contextmanager
     def _open(self) -> Iterator[tuple[av.container.InputContainer, av.VideoStream]]:
         try:
-            container = open_input(f"file:{self.path}", _FILES_ONLY)
+            container = av.open(f"file:{self.path}", "r", container_options=_FILES_ONLY)
         except av.FFmpegError:
             with self.path.open("rb") as file:
                 if file.read(8)[4:] == b"ftyp":
@@ -214,7 +214,7 @@ def _runs_steadily(container: av.container.InputContainer, stream: av.VideoStrea
     """Whether the timestamps reach a time without restarting. Reading packets costs little beside decoding them."""
     if until_s < 20:
         return False
-    with open_input(container.name, _FILES_ONLY) as again:
+    with av.open(container.name, "r", container_options=_FILES_ONLY) as again:
         last_s = 0.0
         for packet in _Packets(again, again.streams[stream.index]):  # type: ignore[arg-type]
             if packet is not None and packet.dts is not None:
