@@ -44,13 +44,10 @@ class Delays(footage.Notes):
 
 def as_a_camera_sends(video, path):
     with av.open(str(video)) as source:
-        rate, images = (
-            source.streams.video[0].average_rate,
-            [frame.to_ndarray(format="bgr24") for frame in source.decode(video=0)],
-        )
-    return footage.write(path, images, rate=rate, options={"bf": "0", "g": str(round(rate)), "crf": "20"}), float(
-        len(images) / rate
-    )
+        rate = source.streams.video[0].average_rate
+        images = [frame.to_ndarray(format="bgr24") for frame in source.decode(video=0)]
+    options = {"bf": "0", "g": str(round(float(rate))), "crf": "20"}
+    return footage.write(path, images, rate=rate, options=options), len(images) / float(rate)
 
 
 def keeping_up(args, scratch):
