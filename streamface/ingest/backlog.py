@@ -1,20 +1,32 @@
 """The queue between a camera and whatever cannot keep up with it."""
 
+import itertools
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+
+@dataclass(frozen=True)
+class _Waiting[T]:
+    item: T
+    number: int
+    since: float
 
 
 class Backlog[T]:
     """Never makes the writer wait. When too much has waited too long, all that may be dropped is dropped at once.
 
-    Dropping in runs, not one item here and there, leaves the reader with neighbouring frames.
+    Dropping in runs, not one item here and there, leaves the reader with neighbouring frames. The first frame after
+    a gap is the slowest to deal with, so the rest of a `shortest_run` is spared, however long that one takes.
     """
 
-    def __init__(self, max_age_s: float, max_items: int, may_drop: Callable[[T], bool]) -> None:
+    def __init__(self, max_age_s: float, max_items: int, may_drop: Callable[[T], bool], shortest_run: int = 0) -> None:
         self._max_age_s, self._max_items, self._may_drop = max_age_s, max_items, may_drop
-        self._items: deque[tuple[float, T]] = deque()
+        self._shortest_run = self._spared_under = shortest_run
+        self._items: deque[_Waiting[T]] = deque()
+        self._numbers = itertools.count()
         self._changed = threading.Condition()
         self._closed = False
         self.dropped = 0
@@ -23,12 +35,16 @@ class Backlog[T]:
         """`is_fresh_start` says that the reader can go on from this item without those before it."""
         with self._changed:
             now = time.monotonic()
-            is_late = self._items and now - self._items[0][0] > self._max_age_s
+            is_late = self._items and now - self._items[0].since > self._max_age_s
             if is_fresh_start and (is_late or len(self._items) >= self._max_items):
-                kept = deque((now, waiting) for _, waiting in self._items if not self._may_drop(waiting))
+                kept = deque(
+                    replace(each, since=now)
+                    for each in self._items
+                    if each.number < self._spared_under or not self._may_drop(each.item)
+                )
                 self.dropped += len(self._items) - len(kept)
                 self._items = kept
-            self._items.append((now, item))
+            self._items.append(_Waiting(item, next(self._numbers), now))
             self._changed.notify()
 
     def __len__(self) -> int:
@@ -40,10 +56,14 @@ class Backlog[T]:
             self._changed.notify()
 
     def __iter__(self) -> Iterator[T]:
+        expected = 0
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._items or self._closed)
                 if not self._items:
                     return
-                item = self._items.popleft()[1]
-            yield item
+                taken = self._items.popleft()
+                if taken.number != expected:
+                    self._spared_under = taken.number + self._shortest_run
+                expected = taken.number + 1
+            yield taken.item

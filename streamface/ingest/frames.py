@@ -8,6 +8,9 @@ from typing import Self
 import cv2
 import numpy as np
 
+WINDOW_FRAMES = 5
+"""So many neighbouring frames are fused into one picture of a face."""
+
 
 @cache
 def yuv_to_bgr(*, bt709: bool, full_range: bool) -> np.ndarray:

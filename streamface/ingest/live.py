@@ -18,7 +18,7 @@ from streamface.errors import SourceError
 from streamface.events import SourceEvent, State
 from streamface.ingest.backlog import Backlog
 from streamface.ingest.decoding import Decoder, video_stream
-from streamface.ingest.frames import Frame
+from streamface.ingest.frames import WINDOW_FRAMES, Frame
 from streamface.threads import cores
 
 FIRST_RETRY_S, LONGEST_RETRY_S, REFUSED_LOGIN_RETRY_S = 0.5, 30.0, 900.0
@@ -88,7 +88,7 @@ class _Reader:
     def __init__(self, stream: LiveStream, stop: threading.Event) -> None:
         self._stream, self._stop, self._left = stream, stop, threading.Event()
         self._out: Backlog[Frame | SourceEvent | BaseException] = Backlog(
-            MAX_DELAY_S, MAX_WAITING_FRAMES, lambda item: isinstance(item, Frame)
+            MAX_DELAY_S, MAX_WAITING_FRAMES, lambda item: isinstance(item, Frame), WINDOW_FRAMES
         )
         self._began = self._heard_at = time.monotonic()
         self._last_s = 0.0

@@ -11,11 +11,11 @@ import numpy as np
 
 from streamface import geometry
 from streamface.events import Place, SourceEvent
-from streamface.ingest.frames import Frame
+from streamface.ingest.frames import WINDOW_FRAMES, Frame
 from streamface.models.yunet import Faces
 from streamface.tracking.search import SURE_SCORE, Search, distinct
 from streamface.tracking.track import Track
-from streamface.tracking.windows import WINDOW_FRAMES, Window, Windower
+from streamface.tracking.windows import Window, Windower
 
 SEARCHES_PER_S = 5
 RECHECK_S = 0.5

@@ -8,10 +8,9 @@ from datetime import datetime
 import numpy as np
 
 from streamface import geometry
-from streamface.ingest.frames import Frame
+from streamface.ingest.frames import WINDOW_FRAMES, Frame
 from streamface.tracking.track import Track, cut
 
-WINDOW_FRAMES = 5
 LARGE_FACE_PX = 44
 """From this width one frame is a window: a head's own turning then blurs more than further frames add."""
 PATCH_WIDTHS = 2.2

@@ -15,8 +15,7 @@ import pytest
 import trustme
 
 from streamface.ingest import live
-from streamface.ingest.backlog import Backlog
-from streamface.ingest.frames import Frame
+from streamface.ingest.frames import WINDOW_FRAMES, Frame
 from tests import footage
 from tests.footage import BOTH, EILEEN, GALLERY, GRACE
 from tests.servers import MediaServer, Publisher, Relay, Watching, Web, eventually, free_port
@@ -208,12 +207,17 @@ def test_a_slow_reader_loses_runs_of_frames_and_is_told(camera):
     assert "behind" in {event.state for event in events}
 
 
-def test_a_full_backlog_drops_only_what_it_may():
-    backlog = Backlog(60, 4, lambda item: isinstance(item, int))
-    for item in (0, "notice", 1, 2, 3, 4):
-        backlog.put(item)
-    backlog.close()
-    assert (list(backlog), backlog.dropped) == (["notice", 3, 4], 3)
+def test_a_reader_that_stalls_after_each_gap_still_gets_a_window_of_neighbours(camera):
+    stop, runs = threading.Event(), []
+    for item in live.LiveStream("cam", camera.url()).read(stop):
+        if isinstance(item, Frame) and runs and item.index == runs[-1][-1] + 1:
+            runs[-1].append(item.index)
+        elif isinstance(item, Frame):
+            runs.append([item.index])
+            time.sleep(2 * live.MAX_DELAY_S)
+        if len(runs) == 4:
+            stop.set()
+    assert min(len(run) for run in runs[1:3]) >= WINDOW_FRAMES
 
 
 def test_a_running_watch_picks_up_changes_to_the_watchlist(camera, gallery):
