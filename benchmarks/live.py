@@ -3,7 +3,7 @@
     python -m benchmarks.live keeping-up VIDEO WATCHLIST [--models DIR]
     python -m benchmarks.live soak [--faults 200]
 
-It needs `mediamtx` and `mosquitto` on the PATH, and uses only loopback.
+It needs `mediamtx`, `mosquitto` and `mosquitto_sub` on the PATH, and uses only loopback.
 """
 
 import argparse
