@@ -9,7 +9,6 @@ from streamface import geometry
 from streamface.matching.glimpses import Glimpse
 from streamface.models.embedder import unit
 from streamface.models.restorer import RestoringEmbedder
-from streamface.tracking.windows import Patch
 
 MAX_ASPECTS, MAX_EMBEDDED, MAX_GLIMPSES = 5, 3, 8
 AMPLE_PX = 56
@@ -104,15 +103,11 @@ class Evidence:
 
     @property
     def aspects(self) -> list[Aspect]:
-        """The best aspect, then those that agree with it, so that a verdict is always about the face in `best`."""
+        """The best aspect, then those that agree with it."""
         best = unit(self._aspects[0].vector)
         return [
             aspect for aspect in self._aspects if unit(aspect.vector) @ best > SAME_FACE or aspect is self._aspects[0]
         ]
-
-    @property
-    def best(self) -> Patch:
-        return self._aspects[0].patch
 
     @property
     def weight(self) -> float:

@@ -1,5 +1,6 @@
 """From a window to a glimpse of the face: register, refine the pose, reconstruct, embed."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -14,6 +15,8 @@ from streamface.registration.warps import register
 from streamface.tracking.windows import Patch, Window
 
 MIN_PRESENCE = 0.3
+MOST_SHIFT = 0.4
+"""In face widths. An aligner that goes further from the box has left a half-hidden face for its neighbour."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,8 @@ def registered_views(window: Window, aligner: Aligner) -> list[View]:
     # Each frame has its own noise, so the aligner's second look is at the mean of several.
     asked = slice(None, None, 2) if len(images) > 3 else slice(None)
     pose, presence = aligner(images[asked], [geometry.compose(move, pose) for move in moves[asked]])
-    if presence < MIN_PRESENCE:
+    shift_px = math.dist(geometry.apply(pose, geometry.FACE_CENTRE_XY), [(len(middle.image) - 1) / 2] * 2)
+    if presence < MIN_PRESENCE or shift_px > MOST_SHIFT * geometry.FACE_WIDTH * geometry.scale_of(pose):
         return []
     return [
         View(image, geometry.compose(move, pose), mask) for image, move, mask in zip(images, moves, masks, strict=True)

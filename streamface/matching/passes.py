@@ -20,6 +20,8 @@ TINY_PX, TINY_STRANGERS_LIKENESS = (8, 14), (0.18, 0)
 """How much more alike the tiniest strangers can be in one light, as measured on studio footage."""
 MOST_DOUBTS = 2
 """After so many glimpses in a row that are unlike a pass, one more starts another, however poorly they agree."""
+CLEAR = 0.4
+"""A glimpse whose vector is this long shows too much of a face to be written off as a fluke."""
 
 
 @dataclass(eq=False)
@@ -37,22 +39,32 @@ class Pass:
         self.last = later.last
         self.path = [row for row in self.path if row[1] < later.first.time_s - 1e-3] + later.path
 
+    def was_lost(self, followed_since_s: float) -> bool:
+        """Whether its track has had a break since its last glimpse."""
+        return followed_since_s > self.last.time_s + 1e-3
+
 
 @dataclass
 class _Followed:
     """`doubts` are the latest glimpses, if unlike the pass so far: flukes, or the first sights of someone else.
 
     A track `is_robbed` when its pass went on as another track's, so that what it sees next starts afresh.
+    `former` is the pass that it was last split from.
     """
 
     current: Pass
     latest: np.ndarray | None = None
     doubts: list[tuple[Window, Glimpse]] = field(default_factory=list)
     is_robbed: bool = False
+    former: Pass | None = None
 
 
 def _place(patch: Patch) -> Place:
     return place_of(patch.time_s, patch.box_xywh)
+
+
+def _is_clear(vector: np.ndarray) -> bool:
+    return bool(np.linalg.norm(vector) > CLEAR)
 
 
 def hidden_for_s(one: Pass) -> float:
@@ -105,13 +117,16 @@ class Passes:
     def add(self, window: Window, glimpse: Glimpse) -> list[Pass]:
         """The pass that this glimpse added to, unless it is in doubt."""
         followed, vector = self._tracks[window.track], unit(glimpse.vector)
-        if followed.latest is not None:
+        if followed.latest is not None and not self._returns(followed, vector):
             likeness = max(followed.current.evidence.likeness(vector), float(vector @ followed.latest))
-            doubts = followed.doubts
-            is_unlike = likeness < (SURELY_SAME_FACE if doubts else SAME_FACE)  # after a doubt, anyone may emerge
+            doubts, was_lost = followed.doubts, followed.current.was_lost(window.followed_since_s)
+            is_unlike = likeness < (SURELY_SAME_FACE if doubts or was_lost else SAME_FACE)  # anyone may have emerged
             agrees = doubts and vector @ unit(doubts[-1][1].vector) > max(SURELY_SAME_FACE, likeness + SAME_FACE)
             if agrees or (is_unlike and len(doubts) == MOST_DOUBTS):
-                self._split(followed, *doubts[-1])
+                self._split(followed, doubts[-1][0])
+                followed.current.evidence.add(doubts[-1][1])
+            elif is_unlike and was_lost and _is_clear(glimpse.vector):
+                self._split(followed, window)
             elif is_unlike:
                 doubts.append((window, glimpse))
                 return []
@@ -127,9 +142,10 @@ class Passes:
     def end(self, ending: Ending) -> None:
         """A track with nothing to show that it was a face is dropped."""
         followed = self._tracks.pop(ending.track)
-        if followed.current.evidence.glimpses > (0 if ending.is_confirmed else JOINING_GLIMPSES):
-            followed.current.last = followed.current.last if followed.doubts else ending.last
-            self._resting.append(followed.current)
+        one = followed.current
+        if one.evidence.glimpses > (0 if ending.is_confirmed else JOINING_GLIMPSES):
+            one.last = one.last if followed.doubts or one.was_lost(ending.followed_since_s) else ending.last
+            self._rest(one)
 
     def over(self, time_s: float) -> list[Pass]:
         """The passes that have waited long enough, in turn: a tiny face does not overtake one that ended before it."""
@@ -141,16 +157,32 @@ class Passes:
             self._resting.remove(one)
         return over
 
-    def _split(self, followed: _Followed, window: Window, glimpse: Glimpse) -> None:
-        before, after = followed.current, Pass(_place(window.patches[0]), _place(window.patches[-1]))
-        after.evidence.add(glimpse)
-        if before.evidence.glimpses == 1:  # that glimpse was the fluke
-            before.evidence = after.evidence
+    def _rest(self, one: Pass) -> None:
+        """What its track went on to follow may be someone else, who must not be drawn with this pass's name."""
+        one.path = [row for row in one.path if row[1] <= one.last.time_s + 1e-3]
+        self._resting.append(one)
+
+    def _split(self, followed: _Followed, window: Window) -> None:
+        """From `window` on, the track shows someone else."""
+        before, start = followed.current, _place(window.patches[0])
+        if before.evidence.glimpses == 1 and not _is_clear(before.evidence.aspects[0].vector):
+            before.evidence = Evidence()  # that glimpse was the fluke
             return
-        after.path = [row for row in before.path if row[1] >= window.patches[0].time_s]
-        before.path = [row for row in before.path if row[1] <= before.last.time_s + 1e-3]
-        followed.current = after
-        self._resting.append(before)
+        followed.current = Pass(start, start, path=[row for row in before.path if row[1] >= window.patches[0].time_s])
+        followed.former = before
+        self._rest(before)
+
+    def _returns(self, followed: _Followed, vector: np.ndarray) -> bool:
+        """Takes back a split that rests on one glimpse, such as of a half-hidden face, if the former face is back."""
+        former, fluke = followed.former, followed.current
+        if former not in self._resting or fluke.evidence.glimpses > 1:
+            return False
+        if former.evidence.likeness(vector) <= SURELY_SAME_FACE:
+            return False
+        self._resting.remove(former)
+        former.path += fluke.path
+        followed.current = former
+        return True
 
     def _rejoin(self, followed: _Followed) -> None:
         """A new pass may be someone whom the tracker lost a moment ago."""

@@ -8,10 +8,11 @@ import numpy as np
 from streamface.events import Candidate
 from streamface.matching import cohort
 from streamface.matching.calibration import Calibration
-from streamface.matching.evidence import SAME_FACE, SURELY_SAME_FACE, Evidence, Probe
+from streamface.matching.evidence import SAME_FACE, SURELY_SAME_FACE, Aspect, Evidence, Probe
 from streamface.matching.tails import chance_of_any
 from streamface.matching.templates import Comparer, blur_factor
 from streamface.matching.watchlist import Watchlist
+from streamface.models.embedder import unit
 
 CANDIDATES, SHORTLIST = 5, 16
 LIST_LENGTHS, COUNTED_AS = (1, 2, 16, 50, 150), (100, 50, 50, 80, 150)
@@ -24,6 +25,8 @@ HOPELESS_CHANCE = 0.5
 USUAL_CHANCE = 0.05
 """A score that fewer strangers reach rules no one out, even where enrolled people mostly score higher still."""
 POOR_SIZE_PX = 16
+SHOWN_SHARE = 0.7
+"""An aspect is shown beside a name only if it has this share of the best likeness to that person."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,13 @@ class Matcher:
         return (
             self.score_probe(evidence.probe(large)) if is_final and large and may_change and not is_settled else scores
         )
+
+    def aspects_of(self, person: str, evidence: Evidence) -> list[Aspect]:
+        """Those that show a person who was named, the best first. A look-alike may have got into their pass."""
+        aspects = evidence.aspects
+        likeness = unit(np.array([each.vector for each in aspects])) @ self._small[self.watchlist.names.index(person)]
+        least = min(likeness.max(), SHOWN_SHARE * likeness.max())
+        return [aspect for aspect, alike in zip(aspects, likeness, strict=True) if alike >= least]
 
     def score_probe(self, probe: Probe) -> Scores:
         size, names = self.calibration.size_of(probe), self.watchlist.names

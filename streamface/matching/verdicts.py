@@ -109,7 +109,9 @@ class Judge:
         allowed = share * self._settings.false_alarm_rate
         scores = matcher.score(one.evidence, is_final=one.is_over, allowed_chance=allowed)
         verdict, reason = decide(scores, allowed)
-        best, aspects, pictures = one.evidence.best, one.evidence.aspects, None
+        person = scores.candidates[0].person if verdict == "match" else None
+        aspects = matcher.aspects_of(person, one.evidence) if person else one.evidence.aspects
+        best, pictures = aspects[0].patch, None
         if self._settings.keeps_pictures_of(verdict):
             photo = matcher.watchlist.portraits[scores.candidates[0].person] if scores.candidates else None
             crops = tuple(aspect.patch.head for aspect in aspects[:3])
@@ -127,7 +129,7 @@ class Judge:
             "start_s": one.first.time_s,
             "end_s": one.last.time_s,
             "verdict": verdict,
-            "person": scores.candidates[0].person if verdict == "match" else None,
+            "person": person,
             "reason": reason,
             "false_alarm_chance": float(f"{scores.chance:.3g}"),
             "face_px": round(float(best.box_xywh[2]), 1),

@@ -14,6 +14,8 @@ PATIENCE_S, STILL_PATIENCE_S = 1.5, 30.0
 UNCONFIRMED_S = 0.9
 """How long a moving face is followed without the detector's word that it is still a face."""
 NEIGHBOUR_LIKENESS = 0.65
+BREAK_S = 0.12
+"""A face that was out of sight for longer may have been replaced by another."""
 
 
 def rough_pose(box_xywh: np.ndarray, landmarks_xy: np.ndarray) -> np.ndarray:
@@ -37,12 +39,15 @@ def _shift(xy: np.ndarray) -> np.ndarray:
 
 
 class Track:
-    """`box` is where the face was last seen, at `seen_s`; `velocity` is in pixels a second."""
+    """`box` is where the face was last seen, at `seen_s`; `velocity` is in pixels a second.
+
+    It has been followed without a break from `followed_since_s`.
+    """
 
     def __init__(self, number: int, frame: Frame, box_xywh: np.ndarray, landmarks_xy: np.ndarray, score: float) -> None:
         self.number = number
         self.velocity, self.box, self.seen_s, self.seen_index = np.zeros(2), box_xywh, frame.time_s, frame.index
-        self.detections, self.best_score = 0, 0.0
+        self.detections, self.best_score, self.followed_since_s = 0, 0.0, frame.time_s
         self._moves, self._rest_xy, self._rest_since_s = 0, box_xywh[:2], frame.time_s
         self.detect(frame, box_xywh, landmarks_xy, score)
 
@@ -88,6 +93,8 @@ class Track:
     def move(self, frame: Frame, corner_xy: np.ndarray) -> None:
         """An alpha-beta filter that trusts the measured place, and smooths only the velocity."""
         elapsed_s = max(frame.time_s - self.seen_s, 1e-3)
+        if elapsed_s > BREAK_S:
+            self.followed_since_s = frame.time_s
         self._moves += 1
         gain = max(1 / self._moves, 1 - math.exp(-elapsed_s / 0.2))
         self.velocity = self.velocity + gain * ((corner_xy - self.box[:2]) / elapsed_s - self.velocity)

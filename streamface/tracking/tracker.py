@@ -19,6 +19,8 @@ from streamface.tracking.windows import Window, Windower
 
 SEARCHES_PER_S = 5
 RECHECK_S = 0.5
+NEIGHBOURS_S = 0.3
+"""Frames further apart share no window, since they need not show the same person."""
 LIKELY_SCORE = 0.65
 NO_MATCH = 1e6
 
@@ -30,6 +32,7 @@ class Ending:
     track: int
     last: Place
     is_confirmed: bool
+    followed_since_s: float = -math.inf
 
 
 @dataclass(frozen=True)
@@ -103,7 +106,7 @@ class Tracker:
     def update(self, frame: Frame, faces: Faces | None) -> Step:
         over = [track for track in self._tracks if frame.size != self._size or track.has_expired(frame.time_s)]
         windows, endings = self._end(over)
-        if frame.index != self._index + 1 or frame.size != self._size:
+        if frame.index != self._index + 1 or frame.time_s - self._time_s > NEIGHBOURS_S or frame.size != self._size:
             windows += [windower.flush(track) for track, windower in self._tracks.items()]
             self._gone.clear()
         self._index, self._time_s, self._size = frame.index, frame.time_s, frame.size
@@ -134,6 +137,7 @@ class Tracker:
                 track.number,
                 place_of(track.seen_s, track.box),
                 track.best_score >= (LIKELY_SCORE if track.detections > 1 else SURE_SCORE),
+                track.followed_since_s,
             )
             for track in tracks
         ]

@@ -46,6 +46,7 @@ class Window:
     patches: tuple[Patch, ...]
     number: int = 0
     before: int = 0
+    followed_since_s: float = -math.inf
 
     @property
     def middle(self) -> Patch:
@@ -100,6 +101,8 @@ class Windower:
 
     def flush(self, track: Track) -> Window | None:
         """The frames gathered so far, when the next one will not be their neighbour."""
-        window = Window(track.number, tuple(self._patches), self._count, self._before) if self._patches else None
-        self._patches, self._before, self._count = [], 0, self._count + bool(window)
+        if not self._patches:
+            return None
+        window = Window(track.number, tuple(self._patches), self._count, self._before, track.followed_since_s)
+        self._patches, self._before, self._count = [], 0, self._count + 1
         return window

@@ -8,6 +8,10 @@ from streamface.matching.passes import Pass, Passes, joining_cost
 from streamface.tracking.tracker import NO_MATCH, Ending, Step
 from streamface.tracking.windows import Patch, Window
 
+A, B, C, D = np.eye(4)
+LIKE_A = 0.3 * A + 0.954 * B
+LOOKS = {"a": A, "b": B, "c": C, "d": D, "?": 0.3 * A}
+
 
 def glimpse_at(time_s, width_px, vector):
     box, face = np.array([50, 50, width_px, 1.3 * width_px]), np.zeros((112, 112, 3), np.float32)
@@ -20,6 +24,23 @@ def seen(time_s, width_px, vector):
     one = Pass(place, place)
     one.evidence.add(glimpse)
     return one
+
+
+def passes_of(vectors, breaks_s=()):
+    """Of one track with a frame each second, and a glimpse in each that has a vector."""
+    passes, box, since_s = Passes(keep_paths=True), np.array([50, 50, 10, 13]), 0
+    for time_s, vector in enumerate(vectors):
+        since_s = time_s if time_s in breaks_s else since_s
+        passes.advance(Step(time_s, time_s, False, {1: box}, [], []))
+        if vector is not None:
+            glimpse = glimpse_at(time_s, 10, vector)
+            passes.add(Window(1, (glimpse.patch,), followed_since_s=since_s), glimpse)
+    passes.end(Ending(1, Place(time_s, tuple(box)), True, since_s))
+    return passes.over(np.inf)
+
+
+def spans_of(vectors, breaks_s=()):
+    return [(one.first.time_s, one.last.time_s) for one in passes_of(vectors, breaks_s)]
 
 
 @pytest.mark.parametrize(
@@ -38,15 +59,31 @@ def test_a_tiny_face_must_be_more_alike_to_go_on_after_a_gap(width_px, gap_s, li
         ("aaabcaa", [(0, 6)]),
         ("aaabbb", [(0, 2), (3, 5)]),
         ("aaabcd", [(0, 2), (4, 5)]),
-        ("abbb", [(0, 3)]),
+        ("abbb", [(0, 0), (1, 3)]),
+        ("?bbb", [(0, 3)]),
     ],
 )
 def test_a_track_is_split_where_it_stops_showing_its_person(looks, spans):
-    """Each letter is a glimpse, a second after the last, and is wholly unlike any other letter."""
-    passes = Passes()
-    for time_s, letter in enumerate(looks):
-        glimpse = glimpse_at(time_s, 10, np.eye(4)["abcd".index(letter)])
-        passes.advance(Step(time_s, time_s, False, {1: glimpse.patch.box_xywh}, [], []))
-        passes.add(Window(1, (glimpse.patch,)), glimpse)
-    passes.end(Ending(1, Place(time_s, tuple(glimpse.patch.box_xywh)), True))
-    assert [(one.first.time_s, one.last.time_s) for one in passes.over(np.inf)] == spans
+    """Each letter is a glimpse, a second after the last, and is wholly unlike any other letter. ? is unclear."""
+    assert spans_of([LOOKS[letter] for letter in looks]) == spans
+
+
+@pytest.mark.parametrize(
+    ("vectors", "breaks_s", "spans"),
+    [
+        ([A, A, LIKE_A, LIKE_A], (), [(0, 3)]),
+        ([A, A, LIKE_A, LIKE_A], (2,), [(0, 1), (2, 3)]),
+        ([A, A, A, A], (1, 2, 3), [(0, 3)]),
+        ([A, B, C], (1, 2), [(0, 0), (1, 1), (2, 2)]),
+        ([A, A, 0.3 * B, A], (2,), [(0, 3)]),
+        ([0.3 * B, A, A], (1,), [(0, 2)]),
+    ],
+)
+def test_after_a_break_one_clear_glimpse_of_someone_else_starts_a_pass(vectors, breaks_s, spans):
+    assert spans_of(vectors, breaks_s) == spans
+
+
+@pytest.mark.parametrize(("breaks_s", "last_s"), [((), 3), ((2,), 1)])
+def test_a_pass_does_not_reach_past_a_break_after_which_no_one_was_recognised(breaks_s, last_s):
+    (one,) = passes_of([A, A, None, None], breaks_s)
+    assert one.last.time_s == one.path[-1][1] == last_s

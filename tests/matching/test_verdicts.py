@@ -77,6 +77,22 @@ def test_a_score_that_is_low_for_the_enrolled_but_rare_for_strangers_is_not_unkn
     assert [decide(matcher.score_probe(probe), 0)[0] for probe in probes] == ["inconclusive", "unknown"]
 
 
+def test_a_match_shows_the_person_named_and_not_a_look_alike_who_got_into_their_pass(tmp_path, kit, gallery):
+    (gallery / f"{GRACE}.jpg").unlink()
+    video = write(tmp_path / "a.mp4", film(lambda t: [(EILEEN, 45, 60, 30), (GRACE, 135, 60, 40)], 10))
+    (source,) = find_sources([Camera(url=str(video))], kit.settings)
+    passes = {item for item in passes_in(source, kit, threading.Event()) if isinstance(item, Pass)}
+    eileen, stranger = sorted(passes, key=lambda one: one.first.box)
+    hers, theirs = eileen.evidence.aspects[0], stranger.evidence.aspects[0]
+    theirs.vector = theirs.vector + 0.4 * hers.vector
+    eileen.go_on_as(stranger)
+    assert eileen.evidence.aspects == [theirs, hers]
+    settings = Settings(watchlist=gallery, report=tmp_path / "report.html", false_alarm_rate=0.01)
+    track = Judge("a", lambda: matcher_of(kit, gallery), settings, live=False).consider(eileen)[-1]
+    assert (track.person, len(track.pictures.crops)) == (EILEEN, 1)
+    assert track.best.box == pytest.approx(hers.patch.box_xywh, abs=0.1)
+
+
 def test_one_face_under_two_names_is_reported_and_matches_neither(clip, gallery):
     cv2.imwrite(str(gallery / "Double.png"), cv2.imread(str(gallery / f"{EILEEN}.jpg"))[:, ::-1])
     notes = footage.Notes()
@@ -123,6 +139,9 @@ class Scripted:
 
     def is_promising(self, evidence):
         return True
+
+    def aspects_of(self, person, evidence):
+        return evidence.aspects
 
     def score(self, evidence, *, allowed_chance, **_):
         self.allowed.append(allowed_chance)

@@ -50,6 +50,13 @@ def test_someone_who_takes_anothers_place_starts_a_new_track(tmp_path):
     ]
 
 
+@pytest.mark.parametrize("width_px", [24, 48])
+def test_at_two_frames_a_second_someone_seen_once_in_anothers_place_is_not_missed(tmp_path, width_px):
+    images = film(lambda t: [(GRACE if t == 3 else EILEEN, 90, 60, width_px)] * (t < 4), 6)
+    found = tracks(write(tmp_path / "a.mp4", images, rate=2))
+    assert [(track.person, track.start_s, track.end_s) for track in found] == [(EILEEN, 0, 1), (GRACE, 1.5, 1.5)]
+
+
 @pytest.mark.parametrize("frames", [12, 70])
 @pytest.mark.parametrize("widths_px", [(14, 40), (40, 14)])
 def test_of_tracks_that_end_together_the_best_seen_is_reported_first(tmp_path, widths_px, frames):
