@@ -12,11 +12,11 @@ import numpy as np
 from streamface.events import Observer, Progress, SourceEvent
 from streamface.ingest.recordings import Recording
 from streamface.ingest.sources import Source
-from streamface.matching.evidence import SAME_FACE
+from streamface.matching.evidence import SAME_FACE, SURELY_SAME_FACE
 from streamface.matching.passes import Pass, hidden_for_s, joining_cost, turn
 from streamface.pipeline import Kit
 from streamface.running.workers import PartResult, Workers, open_workers
-from streamface.tracking.track import PATIENCE_S
+from streamface.tracking.track import BREAK_S, PATIENCE_S
 from streamface.tracking.tracker import assign
 
 PARTS_PER_WORKER = 8
@@ -88,14 +88,18 @@ def _joined(source: Source, results: Iterator[tuple[Source, PartResult]]) -> Ite
         )
 
 
+def _cost_at_cut(old: Pass, new: Pass) -> float:
+    """As within a track, a face must be more alike after a break."""
+    had_break = new.first.time_s - old.last.time_s > BREAK_S
+    return joining_cost(old, new, least_likeness=SURELY_SAME_FACE if had_break else SAME_FACE)
+
+
 def join_at_cut(before: list[Pass], after: list[Pass], cut_s: float) -> list[Pass]:
     """All the passes, with each that a cut broke in two made one again: near in time and place, and alike."""
     starters = [one for one in after if one.first.time_s <= cut_s + 2 * PATIENCE_S]
-    costs = np.array(
-        [[joining_cost(old, new, least_likeness=SAME_FACE) for new in starters] for old in before]
-    ).reshape(len(before), len(starters))
+    costs = np.array([[_cost_at_cut(old, new) for new in starters] for old in before])
     absorbed = []
-    for row, column in assign(costs):
+    for row, column in assign(costs.reshape(len(before), len(starters))):
         before[row].go_on_as(starters[column])
         absorbed.append(starters[column])
     return sorted(before + [one for one in after if one not in absorbed], key=turn)

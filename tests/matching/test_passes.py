@@ -5,6 +5,7 @@ from streamface.events import Place
 from streamface.matching.evidence import SURELY_SAME_FACE
 from streamface.matching.glimpses import Glimpse
 from streamface.matching.passes import Pass, Passes, joining_cost
+from streamface.running.archive import join_at_cut
 from streamface.tracking.tracker import NO_MATCH, Ending, Step
 from streamface.tracking.windows import Patch, Window
 
@@ -50,6 +51,12 @@ def spans_of(vectors, breaks_s=()):
 def test_a_tiny_face_must_be_more_alike_to_go_on_after_a_gap(width_px, gap_s, likeness, is_joined):
     old, new = seen(0, width_px, [1, 0]), seen(gap_s, width_px, [likeness, (1 - likeness**2) ** 0.5])
     assert (joining_cost(old, new, least_likeness=SURELY_SAME_FACE) < NO_MATCH) == is_joined
+
+
+@pytest.mark.parametrize(("gap_s", "likeness", "count"), [(0.07, 0.3, 1), (1, 0.3, 2), (1, 0.5, 1)])
+def test_a_cut_between_workers_joins_no_one_whom_a_break_would_part(gap_s, likeness, count):
+    old, new = seen(5 - gap_s, 24, [1, 0]), seen(5, 24, [likeness, (1 - likeness**2) ** 0.5])
+    assert len(join_at_cut([old], [new], 5)) == count
 
 
 @pytest.mark.parametrize(
