@@ -105,7 +105,7 @@ class VideoSink:
                 named = np.array([mark.box_at(time_s) for mark in seen if mark.event.person]).reshape(-1, 4)
                 others = [mark.box_at(time_s) for mark in current if not mark.event.person]
                 image = _blurred(image, others + [box for _, box in strays if not _is_among(box, named)], named)
-            for mark in seen:
+            for mark in sorted(seen, key=lambda mark: bool(mark.event.person)):  # names go on top
                 _draw(image, mark.box_at(time_s), mark.text, COLOURS_BGR[mark.event.verdict])
             yield time_s, image
 
