@@ -1,8 +1,10 @@
 """`streamface enhance`: for each track, the camera's own pixels beside every reconstructor's result."""
 
+import math
 import threading
 from collections.abc import Iterator
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
@@ -14,6 +16,7 @@ from streamface.files import Draft, writing
 from streamface.ingest.recordings import Recording
 from streamface.ingest.sources import Source, find_sources
 from streamface.matching.evidence import Aspect
+from streamface.matching.passes import Pass, Passes
 from streamface.pipeline import Kit, glimpses_in
 from streamface.reconstruction import RECONSTRUCTORS, uses_face_prior
 from streamface.reconstruction.imaging import View
@@ -54,7 +57,8 @@ def save_sheets(place: str, out: Path, kit: Kit, observer: Observer) -> Iterator
 
 
 def _best_windows(source: Source, kit: Kit, observer: Observer) -> Iterator[tuple[list[View], Patch]]:
-    best: dict[int, tuple[float, list[View], Patch]] = {}
+    """One for each pass, and not for each of the tracker's tracks, which can slip from one person to another."""
+    passes, best = Passes(), WeakKeyDictionary[Pass, tuple[float, list[View], Patch]]()
     duration_s, reconstructor = None, RECONSTRUCTORS["shift-add"](kit.linear.prior, kit.settings.constraint)
     for step, seen in glimpses_in(source, kit, reconstructor, threading.Event()):
         if isinstance(step, SourceEvent):
@@ -63,13 +67,15 @@ def _best_windows(source: Source, kit: Kit, observer: Observer) -> Iterator[tupl
             duration_s = step.duration_s
             continue
         observer.step(source.name, step.time_s, duration_s)
+        passes.advance(step)
         for window, views, glimpse in seen:
             weight = Aspect(glimpse).weight
-            if window.track not in best or weight > best[window.track][0]:
-                best[window.track] = weight, views, window.middle
+            for one in passes.add(window, glimpse):
+                if one not in best or weight > best[one][0]:
+                    best[one] = weight, views, window.middle
         for ending in step.endings:
-            if (found := best.pop(ending.track, None)) and ending.is_confirmed:
-                yield found[1:]
+            passes.end(ending)
+        yield from (best[one][1:] for one in passes.over(math.inf if step.is_last else step.time_s))
     observer.step(source.name, 1, 1)
 
 

@@ -19,8 +19,8 @@ from streamface.tracking.windows import Window, Windower
 
 SEARCHES_PER_S = 5
 RECHECK_S = 0.5
-NEIGHBOURS_S = 0.3
-"""Frames further apart share no window, since they need not show the same person."""
+NEIGHBOURS_S, UNCHANGED_LIKENESS = 0.3, 0.95
+"""Frames further apart need not show the same person, so they share a window only where the face is unchanged."""
 LIKELY_SCORE = 0.65
 NO_MATCH = 1e6
 
@@ -106,11 +106,14 @@ class Tracker:
     def update(self, frame: Frame, faces: Faces | None) -> Step:
         over = [track for track in self._tracks if frame.size != self._size or track.has_expired(frame.time_s)]
         windows, endings = self._end(over)
-        if frame.index != self._index + 1 or frame.time_s - self._time_s > NEIGHBOURS_S or frame.size != self._size:
+        if frame.index != self._index + 1 or frame.size != self._size:
             windows += [windower.flush(track) for track, windower in self._tracks.items()]
             self._gone.clear()
+        unchanged = self._follow(frame)
+        if frame.time_s - self._time_s > NEIGHBOURS_S:
+            windows += [windower.flush(track) for track, windower in self._tracks.items() if track not in unchanged]
+            self._gone.clear()
         self._index, self._time_s, self._size = frame.index, frame.time_s, frame.size
-        self._follow(frame)
         if faces is not None:
             self._detect(frame, faces)
         for track, windower in self._tracks.items():
@@ -142,7 +145,8 @@ class Tracker:
             for track in tracks
         ]
 
-    def _follow(self, frame: Frame) -> None:
+    def _follow(self, frame: Frame) -> set[Track]:
+        """Moves each track that can be found, and gives those whose face is all but unchanged."""
         found = [(track, *place) for track in self._tracks if (place := track.find(frame))]
         hidden: Any = np.zeros(len(found), bool)
         if len(found) > 1:  # where two tracks land on one face, the less alike is hidden behind it, and coasts
@@ -152,6 +156,7 @@ class Tracker:
         for (track, corner_xy, _), is_hidden in zip(found, hidden, strict=True):
             if not is_hidden:
                 track.move(frame, corner_xy)
+        return {track for track, _, likeness in found if likeness > UNCHANGED_LIKENESS}
 
     def _detect(self, frame: Frame, faces: Faces) -> None:
         tracks = list(self._tracks)

@@ -116,3 +116,9 @@ def test_enhance_saves_a_sheet_for_each_track_with_the_estimates_marked(tmp_path
     first, _ = sorted(tmp_path.iterdir())
     captions = cv2.imread(str(first))[CAPTION + GAP + TILE :: TILE + CAPTION + GAP, GAP :: TILE + GAP][:3, :3]
     assert (captions == AMBER).all(2).ravel().tolist() == [False] * 5 + [True] * 4
+
+
+def test_enhance_gives_someone_who_takes_anothers_place_a_sheet_of_their_own(tmp_path):
+    images = footage.film(lambda t: [(footage.EILEEN if t < 4 else footage.GRACE, 90, 60, 30)], 8)
+    assert run("enhance", footage.write(tmp_path / "a.mp4", images, rate=2), "--out", tmp_path / "out").returncode == 0
+    assert len(list((tmp_path / "out").iterdir())) == 2

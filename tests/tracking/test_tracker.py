@@ -57,6 +57,13 @@ def test_at_two_frames_a_second_someone_seen_once_in_anothers_place_is_not_misse
     assert [(track.person, track.start_s, track.end_s) for track in found] == [(EILEEN, 0, 1), (GRACE, 1.5, 1.5)]
 
 
+def test_frames_far_apart_share_a_window_only_while_the_face_is_unchanged(kit):
+    images = film(lambda t: [(EILEEN if t < 3 else GRACE, 90, 60, 24)], 5)
+    frames = (Frame.from_bgr(image, index, index / 2) for index, image in enumerate(images))
+    windows = [window for step in track_all(frames, Search(kit.networks.detector, 12)) for window in step.windows]
+    assert [[patch.time_s for patch in window.patches] for window in windows] == [[0, 0.5, 1], [1.5, 2]]
+
+
 @pytest.mark.parametrize("frames", [12, 70])
 @pytest.mark.parametrize("widths_px", [(14, 40), (40, 14)])
 def test_of_tracks_that_end_together_the_best_seen_is_reported_first(tmp_path, widths_px, frames):
