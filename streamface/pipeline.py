@@ -1,6 +1,5 @@
 """The whole flow for one source: frames, tracks, windows, reconstructions, passes, verdicts."""
 
-import math
 import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -91,9 +90,7 @@ def passes_in(source: Source, kit: Kit, stop: threading.Event) -> Iterator[Pass 
         passes.advance(step)
         for window, _, each in seen:
             yield from passes.add(window, each)
-        for ending in step.endings:
-            passes.end(ending)
-        yield from _embedded(passes.over(math.inf if step.is_last else step.time_s), kit.networks)
+        yield from _embedded(passes.conclude(step), kit.networks)
         if step.index % 256 == 255:
             return_freed_memory()
         if step.index % 8 == 0:

@@ -1,6 +1,5 @@
 """`streamface enhance`: for each track, the camera's own pixels beside every reconstructor's result."""
 
-import math
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -73,9 +72,7 @@ def _best_windows(source: Source, kit: Kit, observer: Observer) -> Iterator[tupl
             for one in passes.add(window, glimpse):
                 if one not in best or weight > best[one][0]:
                     best[one] = weight, views, window.middle
-        for ending in step.endings:
-            passes.end(ending)
-        yield from (best[one][1:] for one in passes.over(math.inf if step.is_last else step.time_s))
+        yield from (best[one][1:] for one in passes.conclude(step))
     observer.step(source.name, 1, 1)
 
 

@@ -139,6 +139,12 @@ class Passes:
             self._rejoin(followed)
         return [followed.current]
 
+    def conclude(self, step: Step) -> list[Pass]:
+        """Once a step's glimpses are added: ends its tracks, and gives the passes that are now over."""
+        for ending in step.endings:
+            self.end(ending)
+        return self.over(math.inf if step.is_last else step.time_s)
+
     def end(self, ending: Ending) -> None:
         """A track with nothing to show that it was a face is dropped."""
         followed = self._tracks.pop(ending.track)
