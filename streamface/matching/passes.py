@@ -18,6 +18,8 @@ from streamface.tracking.windows import Patch, Window
 RECOGNISABLE_PX, JOINING_GLIMPSES = 20, 2
 TINY_PX, TINY_STRANGERS_LIKENESS = (8, 14), (0.18, 0)
 """How much more alike the tiniest strangers can be in one light, as measured on studio footage."""
+STILL_S = 6.0
+"""A face that ends where it began, this much later, is waited for this long: it may be a poster that someone hid."""
 MOST_DOUBTS = 2
 """After so many glimpses in a row that are unlike a pass, one more starts another, however poorly they agree."""
 CLEAR = 0.4
@@ -69,6 +71,9 @@ def _is_clear(vector: np.ndarray) -> bool:
 
 def hidden_for_s(one: Pass) -> float:
     """How long a pass waits for its person to come out from behind something. A tiny face is too easily mistaken."""
+    boxes = np.array([one.first.box, one.last.box])
+    if one.last.time_s - one.first.time_s > STILL_S and math.dist(*geometry.centres(boxes)) < boxes[:, 2].max():
+        return STILL_S
     return 2 * PATIENCE_S if one.last.box[2] >= RECOGNISABLE_PX else PATIENCE_S
 
 

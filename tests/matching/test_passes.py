@@ -53,6 +53,16 @@ def test_a_tiny_face_must_be_more_alike_to_go_on_after_a_gap(width_px, gap_s, li
     assert (joining_cost(old, new, least_likeness=SURELY_SAME_FACE) < NO_MATCH) == is_joined
 
 
+@pytest.mark.parametrize(
+    ("seen_for_s", "moved_px", "gap_s", "is_joined"),
+    [(60, 0, 5, True), (60, 0, 7, False), (60, 40, 5, False), (3, 0, 5, False)],
+)
+def test_a_face_that_has_long_stayed_in_one_place_is_waited_for_longer(seen_for_s, moved_px, gap_s, is_joined):
+    old, new = seen(seen_for_s, 24, [1, 0]), seen(seen_for_s + gap_s, 24, [1, 0])
+    old.first = Place(0, (50 - moved_px, *old.last.box[1:]))
+    assert (joining_cost(old, new, least_likeness=SURELY_SAME_FACE) < NO_MATCH) == is_joined
+
+
 @pytest.mark.parametrize(("gap_s", "likeness", "count"), [(0.07, 0.3, 1), (1, 0.3, 2), (1, 0.5, 1)])
 def test_a_cut_between_workers_joins_no_one_whom_a_break_would_part(gap_s, likeness, count):
     old, new = seen(5 - gap_s, 24, [1, 0]), seen(5, 24, [likeness, (1 - likeness**2) ** 0.5])
