@@ -16,7 +16,7 @@ from streamface.matching.evidence import SAME_FACE, SURELY_SAME_FACE
 from streamface.matching.passes import Pass, hidden_for_s, joining_cost, turn
 from streamface.pipeline import Kit
 from streamface.running.workers import PartResult, Workers, open_workers
-from streamface.tracking.track import BREAK_S, PATIENCE_S
+from streamface.tracking.track import BREAK_S
 from streamface.tracking.tracker import assign
 
 PARTS_PER_WORKER = 8
@@ -71,7 +71,7 @@ def _joined(source: Source, results: Iterator[tuple[Source, PartResult]]) -> Ite
             has_opened = True
             yield events[0]
         ends.append(events[-1])
-        passes, cut_s = join_at_cut(held, passes, part.feed.from_s), part.feed.to_s
+        passes, cut_s = join_at_cut(held, passes), part.feed.to_s
         held = [one for one in passes if one.last.time_s >= cut_s - hidden_for_s(one)]
         yield from (one for one in passes if one not in held)
         if math.isfinite(cut_s) and all(end.state == "ended" for end in ends):
@@ -94,9 +94,10 @@ def _cost_at_cut(old: Pass, new: Pass) -> float:
     return joining_cost(old, new, least_likeness=SURELY_SAME_FACE if had_break else SAME_FACE)
 
 
-def join_at_cut(before: list[Pass], after: list[Pass], cut_s: float) -> list[Pass]:
+def join_at_cut(before: list[Pass], after: list[Pass]) -> list[Pass]:
     """All the passes, with each that a cut broke in two made one again: near in time and place, and alike."""
-    starters = [one for one in after if one.first.time_s <= cut_s + 2 * PATIENCE_S]
+    awaited_until_s = max((one.last.time_s + hidden_for_s(one) for one in before), default=-math.inf)
+    starters = [one for one in after if one.first.time_s <= awaited_until_s]
     costs = np.array([[_cost_at_cut(old, new) for new in starters] for old in before])
     absorbed = []
     for row, column in assign(costs.reshape(len(before), len(starters))):

@@ -66,7 +66,14 @@ def test_a_face_that_has_long_stayed_in_one_place_is_waited_for_longer(seen_for_
 @pytest.mark.parametrize(("gap_s", "likeness", "count"), [(0.07, 0.3, 1), (1, 0.3, 2), (1, 0.5, 1)])
 def test_a_cut_between_workers_joins_no_one_whom_a_break_would_part(gap_s, likeness, count):
     old, new = seen(5 - gap_s, 24, [1, 0]), seen(5, 24, [likeness, (1 - likeness**2) ** 0.5])
-    assert len(join_at_cut([old], [new], 5)) == count
+    assert len(join_at_cut([old], [new])) == count
+
+
+@pytest.mark.parametrize(("stayed_s", "gap_s", "count"), [(0, 2, 1), (0, 5, 2), (20, 5, 1), (20, 7, 2)])
+def test_a_cut_between_workers_waits_as_long_for_a_hidden_face_as_one_process_does(stayed_s, gap_s, count):
+    old = seen(0, 24, A)
+    old.go_on_as(seen(stayed_s, 24, A))
+    assert len(join_at_cut([old], [seen(stayed_s + gap_s, 24, A)])) == count
 
 
 @pytest.mark.parametrize(
