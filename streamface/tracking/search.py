@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from streamface import geometry
 from streamface.ingest.frames import Frame
 from streamface.models.yunet import Detector, Faces
+from streamface.threads import in_parallel
 
 Region = tuple[float, float, float, float]
 Rectangle = tuple[int, int, int, int]
@@ -65,9 +67,10 @@ class Search:
             regions = self._changed(level, small)
             pixels = sum((right - left) * (bottom - top) for left, top, right, bottom in regions) * level.zoom**2
             level.next_s = frame.time_s + min(pixels / PIXELS_PER_S, LONGEST_REST_S)
-            for region in regions:
-                for tile in _tiles(region, level.zoom):
-                    parts += self._search_tile(frame, tile, level)
+            tiles = [tile for region in regions for tile in _tiles(region, level.zoom)]
+            each = in_parallel if pixels > TILE**2 else map
+            for found in each(partial(self._search_tile, frame, level), tiles):
+                parts += found
         return self._allowed(distinct(Faces.join(parts)), frame)
 
     def around(self, frame: Frame, box_xywh: np.ndarray) -> Faces:
@@ -80,7 +83,7 @@ class Search:
             return Faces.join([])
         return self._allowed(self._look(frame, (left, top, right, bottom), 31 / box_xywh[2], MIN_SCORE), frame)
 
-    def _search_tile(self, frame: Frame, tile: Rectangle, level: _Level) -> list[Faces]:
+    def _search_tile(self, frame: Frame, level: _Level, tile: Rectangle) -> list[Faces]:
         found = self._look(frame, tile, level.zoom, MIN_SCORE if level.smallest_px else HINT_SCORE)
         found = found[(found.boxes_xywh[:, 2] >= level.smallest_px) & (found.boxes_xywh[:, 2] <= level.largest_px)]
         hints = found[(found.scores < SURE_SCORE) & (found.boxes_xywh[:, 2] < HINTED_UNDER_PX / self._zoom)]

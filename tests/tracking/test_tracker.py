@@ -141,7 +141,9 @@ def test_a_faint_hint_is_a_face_only_if_a_closer_look_finds_one(kit, people, fac
     assert (len(found), (found.scores > SURE_SCORE).sum()) == (faces, faces)
 
 
-def test_faces_on_the_seams_between_tiles_are_found_once(kit):
+@pytest.mark.parametrize("threads", ["1", "4"])
+def test_faces_on_the_seams_between_tiles_are_found_once(kit, monkeypatch, threads):
+    monkeypatch.setenv("STREAMFACE_THREADS", threads)
     places = [(x, y) for x in range(30, 780, 49) for y in (40, 215, 250, 430)]
     faces = Search(kit.networks.detector, 8)(
         Frame.from_bgr(footage.picture([(EILEEN, x, y, 16) for x, y in places], size=(800, 480)))
