@@ -86,6 +86,20 @@ def picture(faces, *, size=SIZE, seed=0, noise=1.5):
     )
 
 
+@cache
+def _foliage(width, height):
+    rng, size = np.random.default_rng(0), (width + 12, height + 12)
+    grains = [rng.normal(0, 12, (height // px + 2, width // px + 2)).astype(np.float32) for px in (4, 9, 25, 70)]
+    shades = sum(cv2.resize(grain, size, interpolation=cv2.INTER_CUBIC) for grain in grains)
+    return (shades[..., None] + (60, 110, 70)).clip(0, 255).astype(np.uint8)
+
+
+def leaves(index, size):
+    """A frame of green texture that sways by a few pixels, as a tree in the wind does."""
+    left, top = (6 + 6 * np.sin([index / 3, index / 4.3])).astype(int)
+    return _foliage(*size)[top : top + size[1], left : left + size[0]].copy()
+
+
 def film(faces_at, count, **options):
     return [picture(faces_at(index), seed=index, **options) for index in range(count)]
 

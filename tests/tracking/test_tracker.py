@@ -2,11 +2,9 @@ import numpy as np
 import pytest
 
 from streamface.ingest.frames import Frame
-from streamface.models.yunet import Faces
-from streamface.tracking.search import SURE_SCORE, Search
+from streamface.tracking.search import Search
 from streamface.tracking.tracker import NO_MATCH, assign, track_all
 from streamface.tracking.windows import cut_patch
-from tests import footage
 from tests.footage import BOTH, EILEEN, GRACE, film, tracks, write
 
 
@@ -104,20 +102,6 @@ def test_a_face_that_came_between_searches_is_followed_back(kit, shown, dropped,
     assert np.diff([patch.box_xywh[0] for patch in window.patches[:3]]) == pytest.approx(2, abs=1.1)
 
 
-def test_an_unchanged_picture_is_searched_once_and_then_only_at_each_sweep(kit):
-    looks = []
-
-    def detector(image, score):
-        looks.append(image.shape)
-        return kit.networks.detector(image, score)
-
-    search, counts = Search(detector, 8), []
-    for index in range(35):
-        search(Frame.from_bgr(footage.picture([], seed=index, noise=3), index, index))
-        counts.append(len(looks))
-    assert np.flatnonzero(np.diff(counts, prepend=0)).tolist() == [0, 30]
-
-
 def test_a_lost_face_is_looked_for_ever_more_rarely(kit):
     looks = []
 
@@ -128,35 +112,6 @@ def test_a_lost_face_is_looked_for_ever_more_rarely(kit):
 
     steps_of(film(lambda t: [(EILEEN, 60 + t, 60, 40)] * (t < 9), 45), range(45), Counting(kit.networks.detector, 16))
     assert [index for index in looks if index >= 9] == [9, 12, 18, 30]
-
-
-@pytest.mark.parametrize(("people", "faces"), [([(EILEEN, 48, 48, 8)], 1), ([], 0)])
-def test_a_faint_hint_is_a_face_only_if_a_closer_look_finds_one(kit, people, faces):
-    def detector(image, score):
-        if len(image) < 192:
-            return kit.networks.detector(image, score)
-        return Faces(np.array([[88.0, 86, 16, 20]]), np.zeros((1, 5, 2)), np.array([0.15]))[np.array([score < 0.15])]
-
-    found = Search(detector, 8)(Frame.from_bgr(footage.picture(people, size=(96, 96))))
-    assert (len(found), (found.scores > SURE_SCORE).sum()) == (faces, faces)
-
-
-@pytest.mark.parametrize("threads", ["1", "4"])
-def test_faces_on_the_seams_between_tiles_are_found_once(kit, monkeypatch, threads):
-    monkeypatch.setenv("STREAMFACE_THREADS", threads)
-    places = [(x, y) for x in range(30, 780, 49) for y in (40, 215, 250, 430)]
-    faces = Search(kit.networks.detector, 8)(
-        Frame.from_bgr(footage.picture([(EILEEN, x, y, 16) for x, y in places], size=(800, 480)))
-    )
-    assert len(faces) == len(places)
-
-
-@pytest.mark.parametrize(
-    ("regions", "person"), [({"search": [[0, 0, 0.5, 1]]}, EILEEN), ({"ignore": [[0, 0, 0.5, 1]]}, GRACE)]
-)
-def test_a_cameras_regions_limit_the_search(clip, regions, person):
-    (track,) = tracks(cameras=[{"url": str(clip), "name": "door", **regions}])
-    assert (track.source, track.person) == ("door", person)
 
 
 def test_assignment_is_optimal_not_greedy():

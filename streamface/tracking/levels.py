@@ -1,0 +1,77 @@
+"""The enlargements at which a frame is searched. Each keeps track of what has changed since it last looked."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from streamface.tracking.rectangles import Rectangle, area, blobs, tiles
+
+SMALLEST_SEEN_PX, LARGEST_SEEN_PX = 16, 140
+"""The widths, after enlarging, between which one search is trusted. A larger find is often a patch of floor."""
+CELL, CHANGE = 20, 7
+"""Change is judged in cells of this side (after enlarging), and must exceed this many grey levels."""
+TILE, OVERLAP = 768, 96
+"""A face too tall for the overlap is large enough for the next level to see."""
+BUSY_PIXELS, BUSY_TURNS = 2_000_000, 5
+"""Where so large a region keeps changing, as trees do, one tile in so many is searched, and the rest are skimmed."""
+
+
+@dataclass
+class Level:
+    """It judges change on a copy of the frame that is `shrink` times smaller."""
+
+    zoom: float
+    smallest_px: float
+    largest_px: float
+    shrink: int
+    next_s: float = -math.inf
+    _seen: np.ndarray | None = None
+    _busy_searches: int = 0
+
+    def pixels(self, region: Rectangle) -> float:
+        return area(region) * self.zoom**2
+
+    def changed(self, small: np.ndarray, mask: np.ndarray, size: tuple[int, int]) -> list[Rectangle]:
+        """Rectangles around what differs, within the mask, from when it was last asked, with room for a face."""
+        if self._seen is None:
+            self._seen, changed = small.copy(), np.ones(small.shape, np.uint8)
+        else:
+            difference = cv2.absdiff(small, self._seen)
+            if cv2.minMaxLoc(difference)[1] <= CHANGE:
+                return []
+            noise = float(np.median(difference[::7, ::7]))
+            changed = (difference > np.clip(5 * noise, CHANGE, 3 * CHANGE)).view(np.uint8)
+        changed = changed & mask
+        step = max(1, round(CELL / self.zoom / self.shrink))
+        cells = cv2.dilate(changed, np.ones((step, step), np.uint8), anchor=(0, 0))[::step, ::step]
+        regions = []
+        for x, y, width, height in (blobs(cv2.dilate(cells, np.ones((5, 5), np.uint8))) * step).tolist():
+            if changed[y : y + height, x : x + width].any():  # a larger rectangle may have covered it
+                changed[y : y + height, x : x + width] = 0
+                self._seen[y : y + height, x : x + width] = small[y : y + height, x : x + width]
+                right = size[0] if x + width >= small.shape[1] else (x + width) * self.shrink
+                bottom = size[1] if y + height >= small.shape[0] else (y + height) * self.shrink
+                regions.append((x * self.shrink, y * self.shrink, right, bottom))
+        return regions
+
+    def next_tiles(self, regions: list[Rectangle], *, may_skim: bool) -> list[tuple[Rectangle, bool]]:
+        """Each tile of the regions, and whether a skim will do for it this time."""
+        chosen, turn = [], self._busy_searches
+        are_busy = [may_skim and self.pixels(region) > BUSY_PIXELS for region in regions]
+        self._busy_searches = turn + 1 if any(are_busy) else 0
+        for region, is_busy in zip(regions, are_busy, strict=True):
+            for number, tile in enumerate(tiles(region, TILE / self.zoom, OVERLAP / self.zoom), turn):
+                chosen.append((tile, is_busy and turn > 0 and number % BUSY_TURNS > 0))
+        return chosen
+
+
+def levels_for(zoom: float, shrink: int, shorter_side: int) -> list[Level]:
+    """From the finest, at `zoom`, to one that sees a face as large as the frame."""
+    levels = [Level(zoom, 0, LARGEST_SEEN_PX / zoom, shrink)]
+    while levels[-1].largest_px < 0.7 * shorter_side:
+        zoom /= 4
+        levels.append(Level(zoom, 14 / zoom, LARGEST_SEEN_PX / zoom, shrink))
+    levels[-1].largest_px = math.inf
+    return levels

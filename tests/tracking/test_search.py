@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+
+from streamface import geometry
+from streamface.ingest.frames import Frame
+from streamface.models.yunet import Faces
+from streamface.tracking.levels import BUSY_TURNS
+from streamface.tracking.rectangles import covering
+from streamface.tracking.search import SURE_SCORE, Search
+from tests import footage
+from tests.footage import EILEEN, GRACE, tracks
+
+
+def test_an_unchanged_picture_is_searched_once_and_then_only_at_each_sweep(kit):
+    looks = []
+
+    def detector(image, score):
+        looks.append(image.shape)
+        return kit.networks.detector(image, score)
+
+    search, counts = Search(detector, 8), []
+    for index in range(35):
+        search(Frame.from_bgr(footage.picture([], seed=index, noise=3), index, index))
+        counts.append(len(looks))
+    assert np.flatnonzero(np.diff(counts, prepend=0)).tolist() == [0, 30]
+
+
+@pytest.mark.parametrize(("people", "faces"), [([(EILEEN, 48, 48, 8)], 1), ([], 0)])
+def test_a_faint_hint_is_a_face_only_if_a_closer_look_finds_one(kit, people, faces):
+    def detector(image, score):
+        if len(image) < 192:
+            return kit.networks.detector(image, score)
+        return Faces(np.array([[88.0, 86, 16, 20]]), np.zeros((1, 5, 2)), np.array([0.15]))[np.array([score < 0.15])]
+
+    found = Search(detector, 8)(Frame.from_bgr(footage.picture(people, size=(96, 96))))
+    assert (len(found), (found.scores > SURE_SCORE).sum()) == (faces, faces)
+
+
+@pytest.mark.parametrize("threads", ["1", "4"])
+def test_faces_on_the_seams_between_tiles_are_found_once(kit, monkeypatch, threads):
+    monkeypatch.setenv("STREAMFACE_THREADS", threads)
+    places = [(x, y) for x in range(30, 780, 49) for y in (40, 215, 250, 430)]
+    faces = Search(kit.networks.detector, 8)(
+        Frame.from_bgr(footage.picture([(EILEEN, x, y, 16) for x, y in places], size=(800, 480)))
+    )
+    assert len(faces) == len(places)
+
+
+@pytest.mark.parametrize(
+    ("regions", "person"), [({"search": [[0, 0, 0.5, 1]]}, EILEEN), ({"ignore": [[0, 0, 0.5, 1]]}, GRACE)]
+)
+def test_a_cameras_regions_limit_the_search(clip, regions, person):
+    (track,) = tracks(cameras=[{"url": str(clip), "name": "door", **regions}])
+    assert (track.source, track.person) == ("door", person)
+
+
+def windy_frame(index, faces=(), size=(1280, 720)):
+    """A second after the last. Leaves fill all but a patch around each face."""
+    image, people = footage.leaves(4 * index, size), footage.picture(faces, size=size)
+    for _, x, y, _ in faces:
+        image[y - 20 : y + 20, x - 20 : x + 20] = people[y - 20 : y + 20, x - 20 : x + 20]
+    return Frame.from_bgr(image, index, index)
+
+
+def work_of_searches(frames, **options):
+    """The pixels shown to the detector for each frame, as shares of the first frame's."""
+    pixels = []
+
+    def detector(image, score):
+        pixels[-1] += image.shape[0] * image.shape[1]
+        return Faces.join([])
+
+    search = Search(detector, 8)
+    for frame in frames:
+        pixels.append(0)
+        search(frame, **options)
+    return np.divide(pixels, pixels[0])
+
+
+def test_only_a_large_region_that_keeps_changing_is_skimmed(monkeypatch):
+    monkeypatch.setenv("STREAMFACE_THREADS", "1")
+    assert work_of_searches(map(windy_frame, range(4)))[1:].max() < 0.65
+    assert work_of_searches(map(windy_frame, range(4)), may_rest=False).min() == 1
+    assert work_of_searches(windy_frame(index, size=(640, 360)) for index in range(4)).min() == 1
+    gust = (Frame.from_bgr(footage.leaves(4 * (index == 2), (1280, 720)), index, index) for index in range(3))
+    assert work_of_searches(gust).tolist() == [1, 0, 1]
+
+
+def test_faces_among_moving_leaves_are_found_at_the_next_search(kit):
+    search, places = Search(kit.networks.detector, 8), [(x, y) for x in range(60, 1280, 190) for y in (90, 360, 650)]
+    search(windy_frame(0))
+    faces = search(windy_frame(1, [(GRACE, x, y, 12) for x, y in places]))
+    assert len(faces) == len(places)
+    assert np.linalg.norm(geometry.centres(faces.boxes_xywh)[:, None] - places, axis=2).min(0).max() < 4
+
+
+def test_a_face_that_no_skim_shows_is_found_when_its_tile_has_its_turn(kit, monkeypatch):
+    monkeypatch.setattr(Search, "_skim", lambda *_: [])
+    search, people = Search(kit.networks.detector, 8), [(GRACE, x, 200, 12) for x in (100, 500, 1100)]
+    search(windy_frame(0))
+    assert sum(len(search(windy_frame(index + 1, people))) for index in range(BUSY_TURNS)) == len(people)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_covering_holds_every_square_and_stays_within_its_bounds(seed):
+    rng, within = np.random.default_rng(seed), np.array([10, 20, 311, 223])
+    centres_xy, reaches_px = rng.uniform(within[:2], within[2:], (seed, 2)), rng.uniform(6, 25, seed)
+    shown = np.zeros((300, 400), bool)
+    for left, top, right, bottom in covering(centres_xy, reaches_px, tuple(within.tolist()), 4):
+        assert left % 2 == top % 2 == 0
+        shown[top:bottom, left:right] = True
+    assert shown.sum() == shown[20:223, 10:311].sum()
+    assert shown.any() == bool(seed)
+    for centre_xy, reach_px in zip(centres_xy, reaches_px - 3, strict=True):
+        (left, top), (right, bottom) = np.clip([centre_xy - reach_px, centre_xy + reach_px], within[:2], within[2:])
+        assert shown[int(top) : int(bottom), int(left) : int(right)].all()
