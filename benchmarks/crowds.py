@@ -43,6 +43,9 @@ class Walker:
     first: int
     places: np.ndarray
 
+    def draw_body(self, scene, x, y, px):
+        cv2.ellipse(scene, ((x, y + 3 * px), (2.4 * px, 4.4 * px), 0), [40 + self.first % 120] * 3, -1)
+
 
 def walkers(people, width_px, rng):
     """People come through one door and fan out toward the camera, each at their own pace."""
@@ -57,7 +60,7 @@ def walkers(people, width_px, rng):
 
 def in_view(crowd, index):
     """Each person in a frame with their place, the farthest first."""
-    seen = [(one, one.places[index - one.first]) for one in crowd if 0 <= index - one.first < WALK_FRAMES]
+    seen = [(one, one.places[index - one.first]) for one in crowd if 0 <= index - one.first < len(one.places)]
     return sorted(seen, key=lambda each: each[1][2])
 
 
@@ -69,7 +72,7 @@ def film(crowd, width_px, rng):
             head = through_lens(one.heads[index // 2 % len(one.heads)], width_px=px, lens_px=0.45)
             light = 0.85 + 0.3 * np.sin(x / width_px + y / width_px) * np.linspace(-1, 1, len(head))[:, None]
             head[..., :3] *= light
-            cv2.ellipse(scene, ((x, y + 3 * px), (2.4 * px, 4.4 * px), 0), [40 + one.first % 120] * 3, -1)
+            one.draw_body(scene, x, y, px)
             roll_rad = 0.1 * np.sin(index / 9 + one.first)
             put_on(scene, head_in_view(head, width_px=px, centre_xy=np.array([x, y]), roll_rad=roll_rad, size=size))
         yield (scene + rng.normal(0, 3, (*size[::-1], 1))).clip(0, 255).astype(np.uint8)
@@ -98,7 +101,7 @@ def figures(crowd, listed, tracks):
     ]
 
 
-def scenes(faces, count, folder):
+def cast(faces, count, folder):
     """Every other person is enrolled in `folder`, by their first photo. All are filmed from their later ones."""
     photos = [(name, paths) for name, paths in photos_by_person(faces).items() if len(paths) > 1][:count]
     read = partial(read_head, networks=Networks.load(Settings(models=Path("builtin")), Observer()))
@@ -109,6 +112,11 @@ def scenes(faces, count, folder):
     (folder / "gallery").mkdir()
     for name, path in listed.items():
         (folder / "gallery" / f"{name}{path.suffix}").write_bytes(path.read_bytes())
+    return people, listed
+
+
+def scenes(faces, count, folder):
+    people, listed = cast(faces, count, folder)
     for width_px in (9, 14, 28):
         rng = np.random.default_rng(width_px)
         crowd = list(walkers(people, width_px, rng))

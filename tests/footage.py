@@ -4,6 +4,7 @@ import subprocess
 import sys
 from fractions import Fraction
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 import av
@@ -132,7 +133,8 @@ def write(
     }
     with av.open(str(path), "w", container, options=muxing) as out:
         stream = out.add_stream(codec, rate, defaults.get(codec, {}) | (options or {}))
-        stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
+        first = next(images := iter(images))
+        stream.codec_context.height, stream.codec_context.width = first.shape[:2]
         stream.codec_context.pix_fmt = pixels
         if codec not in defaults:
             stream.codec_context.bit_rate = 3_000_000
@@ -140,7 +142,7 @@ def write(
             stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
         if prepare:
             prepare(out, stream)
-        for index, image in enumerate(images):
+        for index, image in enumerate(chain([first], images)):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), format="bgr24")
             if times is not None:
                 frame.pts, frame.time_base = round(1000 * times[index]), Fraction(1, 1000)
