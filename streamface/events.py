@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     import numpy as np
 
 Verdict = Literal["match", "unknown", "inconclusive"]
-State = Literal["opened", "dropped", "returned", "behind", "ended", "failed"]
+State = Literal["opened", "dropped", "returned", "behind", "damaged", "recovered", "ended", "failed"]
 Box = tuple[float, float, float, float]
 UNLISTED = {"in_line": False}
 
@@ -113,7 +113,7 @@ class RetractionEvent(Event):
 
 @dataclass(frozen=True, kw_only=True)
 class SourceEvent(Event):
-    """A source opened, dropped, returned, fell behind, ended or failed. The counts are totals so far."""
+    """A source's state changed, or a camera is still losing frames. The counts are totals so far."""
 
     event: ClassVar[str] = "source"
     state: State

@@ -15,6 +15,7 @@ from rich.text import Text
 from streamface.events import AlertEvent, Event, Observer, Progress, RetractionEvent, Sighting, SourceEvent, TrackEvent
 from streamface.sinks.wording import clock, counted, odds, printable
 
+GOOD_NEWS = {"opened": "watching", "returned": "back again", "recovered": "no longer losing frames"}
 STYLES = {"match": "bold green", "unknown": "", "inconclusive": "yellow"}
 
 
@@ -129,8 +130,8 @@ class Terminal(Observer):
             with self._lock:
                 self._drop_bar(event.source)
             self._frames, self._sources = self._frames + event.frames, self._sources + (event.state == "ended")
-        if event.live and event.state in ("opened", "returned"):
-            self.note(f"{event.source}: {'watching' if event.state == 'opened' else 'back again'}")
+        if event.live and event.state in GOOD_NEWS:
+            self.note(f"{event.source}: {GOOD_NEWS[event.state]}")
         if event.message and (event.state != "failed" or self.names_sources):  # a lone failure is the run's error
             self.warn(f"{event.source}: {event.message}")
         if event.state == "ended" and event.dropped_frames:
@@ -140,6 +141,9 @@ class Terminal(Observer):
         if not self._sources:
             return
         work, verdicts = f"{counted(self._frames, 'frame')} in {time.monotonic() - self._began:.1f} s", self._verdicts
+        if not verdicts and not self._frames:
+            self.result("No frame was read, so nothing was searched.")
+            return
         if not verdicts:
             self.result(f"No faces found in {work}. The search went down to faces {min_face:g} px wide (--min-face).")
             return

@@ -1,6 +1,5 @@
 """The queue between a camera and whatever cannot keep up with it."""
 
-import itertools
 import threading
 import time
 from collections import deque
@@ -10,6 +9,8 @@ from dataclasses import dataclass, replace
 
 @dataclass(frozen=True)
 class _Waiting[T]:
+    """`number` counts the items before it that could be dropped."""
+
     item: T
     number: int
     since: float
@@ -26,7 +27,7 @@ class Backlog[T]:
         self._max_age_s, self._max_items, self._may_drop = max_age_s, max_items, may_drop
         self._shortest_run = self._spared_under = shortest_run
         self._items: deque[_Waiting[T]] = deque()
-        self._numbers = itertools.count()
+        self._droppables = 0
         self._changed = threading.Condition()
         self._closed = False
         self.dropped = 0
@@ -44,7 +45,8 @@ class Backlog[T]:
                 )
                 self.dropped += len(self._items) - len(kept)
                 self._items = kept
-            self._items.append(_Waiting(item, next(self._numbers), now))
+            self._items.append(_Waiting(item, self._droppables, now))
+            self._droppables += self._may_drop(item)
             self._changed.notify()
 
     def __len__(self) -> int:
@@ -65,5 +67,5 @@ class Backlog[T]:
                 taken = self._items.popleft()
                 if taken.number != expected:
                     self._spared_under = taken.number + self._shortest_run
-                expected = taken.number + 1
+                expected = taken.number + self._may_drop(taken.item)
             yield taken.item

@@ -19,11 +19,11 @@ from streamface.events import SourceEvent, State
 from streamface.ingest.backlog import Backlog
 from streamface.ingest.decoding import Decoder, video_stream
 from streamface.ingest.frames import WINDOW_FRAMES, Frame
+from streamface.ingest.health import Counts, Health
 from streamface.threads import cores
 
 FIRST_RETRY_S, LONGEST_RETRY_S, REFUSED_LOGIN_RETRY_S = 0.5, 30.0, 900.0
 MAX_DELAY_S, MAX_WAITING_FRAMES, MAX_WAITING_PACKETS = 0.5, 32, 2000
-BEHIND_EVERY_S = 10.0
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,6 @@ class _Reader:
     def read(self) -> Iterator[Frame | SourceEvent]:
         threading.Thread(target=self._run, daemon=True, name="streamface-camera").start()
         threading.Thread(target=self._close_on_stop, daemon=True, name="streamface-camera").start()
-        told, told_at = 0, -BEHIND_EVERY_S
         try:
             for item in self._out:
                 if isinstance(item, BaseException):
@@ -106,14 +105,9 @@ class _Reader:
                 if self._stop.is_set():
                     break
                 yield item
-                if isinstance(item, Frame):
-                    self._frames += 1
-                    if self._dropped > told and item.time_s > told_at + BEHIND_EVERY_S:
-                        told, told_at = self._dropped, item.time_s
-                        yield self._event(
-                            "behind", f"frames come faster than they are processed: {told} dropped so far"
-                        )
-            yield self._event("ended")
+                self._frames += isinstance(item, Frame)
+            is_flawed = self._is_download and self._damaged
+            yield self._event("ended", f"{self._damaged} damaged frames were skipped" if is_flawed else None)
         finally:
             self._left.set()
 
@@ -200,7 +194,7 @@ class _Reader:
     ) -> None:
         decoder = Decoder(stream)
         first_index, damaged_before, undecoded_before = self._index + 1, self._damaged, self._undecoded
-        first_s = None
+        first_s, health = None, Health(time.monotonic(), Counts(0, 0, self._dropped))
         for arrived, packet in itertools.chain(arrivals, [(None, None)]):
             for frame in decoder.decode(packet):
                 if first_s is None:
@@ -208,6 +202,8 @@ class _Reader:
                     self._out.put(self._event("returned" if self._has_opened else "opened"), is_fresh_start=False)
                     self._began = self._began if self._has_opened else time.monotonic()
                     self._has_opened = self._is_up = True
+                    # What came before the first keyframe was no one's fault.
+                    health = Health(time.monotonic(), Counts(0, decoder.damaged_frames, self._dropped))
                 self._index, self._last_s = first_index + frame.index + undecoded(), first_s + frame.time_s
                 seen_at = datetime.now().astimezone() - timedelta(seconds=time.monotonic() - arrived if arrived else 0)
                 while self._is_download and len(self._out) >= MAX_WAITING_FRAMES and not self._left.wait(0.005):
@@ -215,3 +211,6 @@ class _Reader:
                 frame = replace(frame, index=self._index, time_s=self._last_s, wall_time=seen_at)
                 self._out.put(frame, is_fresh_start=not self._is_download)
             self._damaged, self._undecoded = damaged_before + decoder.damaged_frames, undecoded_before + undecoded()
+            counts = Counts(decoder.frames, decoder.damaged_frames, self._dropped)
+            if not self._is_download and (news := health.news(time.monotonic(), counts)):
+                self._out.put(self._event(*news), is_fresh_start=False)

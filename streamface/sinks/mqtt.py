@@ -63,7 +63,7 @@ class MqttSink:
             messages.append((f"{own}/sighting", json.dumps({"event_type": event.event, **event.as_dict()}).encode()))
         elif isinstance(event, SourceEvent) and event.live:
             state = self._standing[f"{own}/connected"] = (
-                "ON" if event.state in ("opened", "returned", "behind") else "OFF"
+                "OFF" if event.state in ("dropped", "ended", "failed") else "ON"
             )
             self._client.publish(f"{own}/connected", state, retain=True)
         self._courier.put(messages, is_alert=isinstance(event, AlertEvent | RetractionEvent))

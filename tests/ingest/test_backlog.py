@@ -14,6 +14,14 @@ def test_a_full_backlog_drops_only_what_it_may():
     assert (list(backlog), backlog.dropped) == (["notice", 3, 4], 3)
 
 
+def test_a_notice_takes_no_place_in_the_run_that_is_spared():
+    backlog = Backlog(60, 6, lambda item: isinstance(item, int), 3)
+    for item in (0, "notice", *range(1, 7)):
+        backlog.put(item)
+    backlog.close()
+    assert list(backlog) == [0, "notice", 1, 2, 5, 6]
+
+
 @settings(derandomize=True, database=None, deadline=None)
 @given(st.lists(st.integers(0, 40), min_size=1, max_size=60))
 def test_however_items_come_a_backlog_stays_short_and_gives_whole_runs(bursts):

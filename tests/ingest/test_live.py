@@ -8,13 +8,15 @@ import subprocess
 import threading
 import time
 from contextlib import suppress
+from itertools import groupby
 from urllib.parse import quote
 
+import av
 import cv2
 import pytest
 import trustme
 
-from streamface.ingest import live
+from streamface.ingest import health, live
 from streamface.ingest.frames import WINDOW_FRAMES, Frame
 from tests import footage
 from tests.footage import BOTH, EILEEN, GALLERY, GRACE
@@ -194,6 +196,14 @@ def test_a_missing_webcam_is_reported_and_waited_for(tmp_path):
         assert watching.seen(state="dropped").message
 
 
+def test_a_watch_that_never_got_a_frame_does_not_say_that_it_found_no_faces(tmp_path):
+    arguments = footage.command("watch", f"webcam:{tmp_path}/video9", "--watchlist", GALLERY)
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if "video9" in line)
+        process.send_signal(signal.SIGINT)
+        assert process.communicate()[0] == "No frame was read, so nothing was searched.\n"
+
+
 def test_a_slow_reader_loses_runs_of_frames_and_is_told(camera):
     stop, frames, events = threading.Event(), [], []
     for item in live.LiveStream("cam", camera.url()).read(stop):
@@ -205,6 +215,25 @@ def test_a_slow_reader_loses_runs_of_frames_and_is_told(camera):
     assert events[-1].dropped_frames >= sum(steps) - len(steps) > 0
     assert steps.count(1) > len(steps) / 2
     assert "behind" in {event.state for event in events}
+
+
+def test_a_camera_whose_frames_come_damaged_says_so_until_they_are_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(health, "EVERY_S", 0.7)
+    video = footage.write(tmp_path / "a.mp4", footage.both() * 2, options={"bf": "0", "g": "30", "sc_threshold": "0"})
+    with av.open(str(video)) as source:
+        keyframe = next(source.demux(video=0))
+    with video.open("r+b") as file:
+        file.seek(keyframe.pos + keyframe.size - 300)
+        file.write(b"\xff" * 300)
+    with (
+        MediaServer(tmp_path) as server,
+        Publisher(server.url(), video),
+        Watching(server.url(), watchlist=GALLERY) as w,
+    ):
+        w.seen(2, state="recovered")
+    news = [event for event in footage.of_kind(w.events, "source") if event.state in ("damaged", "recovered")]
+    assert [state for state, _ in groupby(event.state for event in news)][-2:] == ["damaged", "recovered"]
+    assert "people may be missed" in w.seen(state="damaged").message
 
 
 def test_a_reader_that_stalls_after_each_gap_still_gets_a_window_of_neighbours(camera):

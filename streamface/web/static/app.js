@@ -3,7 +3,8 @@ import * as sightings from "./sightings.js";
 import * as watchlist from "./watchlist.js";
 
 const STATES = {
-  opened: ["up", "watching"], returned: ["up", "watching"], behind: ["slow", "dropping frames"], dropped: ["down", "down"],
+  opened: ["up", "watching"], returned: ["up", "watching"], recovered: ["up", "watching"],
+  behind: ["slow", "dropping frames"], damaged: ["slow", "damaged frames"], dropped: ["down", "down"],
   failed: ["down", "failed"], silent: ["down", "no watch running"], ended: ["off", "stopped"],
 };
 const FILE_STATES = { opened: ["slow", "being scanned"], ended: ["off", "scanned"], failed: ["down", "failed"] };
