@@ -36,7 +36,7 @@ STAGES = {
     "Register": [(glimpses, "register")],
     "Align": [(pipeline, "registered_views")],
     "Reconstruct, and our network": [(pipeline, "glimpse")],
-    "The large embedder": [(Aspect, "embed")],
+    "The large embedder": [(Aspect, "embed"), (Aspect, "embed_mirrored")],
     "Score and decide": [(Judge, "consider")],
 }
 

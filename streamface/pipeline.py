@@ -1,7 +1,7 @@
 """The whole flow for one source: frames, tracks, windows, reconstructions, passes, verdicts."""
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -18,7 +18,7 @@ from streamface.models.networks import Networks
 from streamface.reconstruction import RECONSTRUCTORS, Reconstructor
 from streamface.reconstruction.imaging import View
 from streamface.settings import Settings
-from streamface.threads import ahead, in_parallel, return_freed_memory
+from streamface.threads import ahead, return_freed_memory
 from streamface.tracking.search import Search
 from streamface.tracking.tracker import Step, Tracker, searched
 from streamface.tracking.windows import Window
@@ -80,31 +80,28 @@ def glimpses_in(
         yield step, seen
 
 
-def passes_in(source: Source, kit: Kit, stop: threading.Event) -> Iterator[Pass | SourceEvent | Progress]:
-    """Gather the evidence. A pass comes each time it gains some, and once more when it is over."""
+def passes_in(
+    source: Source, kit: Kit, stop: threading.Event, prepare: Callable[[list[Pass]], None] = lambda _: None
+) -> Iterator[Pass | SourceEvent | Progress]:
+    """Gather the evidence. A pass comes each time it gains some, and once more when it is over.
+
+    Those that one frame brings are first shown to `prepare` together.
+    """
     passes = Passes(keep_paths=bool(kit.settings.mot or kit.settings.annotate))
     for step, seen in _run_ahead(glimpses_in(source, kit, kit.reconstructor, stop), source, 32):
         if isinstance(step, SourceEvent):
             yield step
             continue
         passes.advance(step)
-        for window, _, each in seen:
-            yield from passes.add(window, each)
-        yield from _embedded(passes.conclude(step), kit.networks)
+        gained = [one for window, _, each in seen for one in passes.add(window, each)]
+        prepare(gained)
+        yield from gained
+        prepare(over := passes.conclude(step))
+        yield from over
         if step.index % 256 == 255:
             return_freed_memory()
         if step.index % 8 == 0:
             yield Progress(source.name, step.time_s, min(passes.open_since_s, step.time_s))
-
-
-def _embedded(over: list[Pass], networks: Networks) -> Iterable[Pass]:
-    """Each with the one large embedding that every verdict needs. When a crowd leaves together, every core helps."""
-
-    def embed(one: Pass) -> Pass:
-        one.evidence.probe(networks.large, 1)  # the evidence keeps it
-        return one
-
-    return in_parallel(embed, over) if networks.large and len(over) > 1 else map(embed, over)
 
 
 def judged(items: Iterator[Pass | SourceEvent | Progress], judge: Judge) -> Iterator[Event | Progress]:

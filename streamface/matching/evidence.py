@@ -39,6 +39,7 @@ class Aspect:
         self._best = precision(glimpse.vector)
         self.outline = _outline(self.face)
         self.large: np.ndarray | None = None
+        self._mirrored: np.ndarray | None = None
         self._frames_when_embedded = 0
 
     @property
@@ -55,6 +56,7 @@ class Aspect:
         self.vector = self.vector + share * (other.vector - self.vector)
         self.face_px += share * (other.face_px - self.face_px)
         self.frames, self.glimpses, self.outline = self.frames + other.frames, self.glimpses + 1, _outline(self.face)
+        self._mirrored = None
         if other._best > self._best:
             self.patch, self._best = other.patch, other._best
 
@@ -63,6 +65,11 @@ class Aspect:
         if self.large is None or min(self.frames, 30) > 1.5 * self._frames_when_embedded:
             self.large, self._frames_when_embedded = unit(large.of_filmed(self.face, self.face_px)), self.frames
         return self.large
+
+    def embed_mirrored(self, large: RestoringEmbedder) -> np.ndarray:
+        if self._mirrored is None:
+            self._mirrored = unit(large.of_filmed(self.face[:, ::-1], self.face_px))
+        return self._mirrored
 
 
 @dataclass(frozen=True)
@@ -123,8 +130,7 @@ class Evidence:
             chosen = np.flatnonzero(shares >= 0.4 * shares[0])[:most]
             large_vector = unit(shares[chosen] @ [aspects[index].embed(large) for index in chosen]).astype(np.float32)
             if len(chosen) == 1 < most:
-                mirrored = large.of_filmed(aspects[0].face[:, ::-1], aspects[0].face_px)
-                large_vector = unit(large_vector + unit(mirrored))
+                large_vector = unit(large_vector + aspects[0].embed_mirrored(large))
         face_px = float(np.exp(shares @ np.log([aspect.face_px for aspect in aspects])))
         clarity = float(shares @ np.linalg.norm(vectors, axis=1))
         return Probe(aspects[0].face, unit(shares @ vectors).astype(np.float32), large_vector, face_px, clarity)

@@ -13,6 +13,7 @@ from streamface.matching.tails import chance_of_any
 from streamface.matching.templates import Comparer, blur_factor
 from streamface.matching.watchlist import Watchlist
 from streamface.models.embedder import unit
+from streamface.threads import in_parallel
 
 CANDIDATES, SHORTLIST = 5, 16
 LIST_LENGTHS, COUNTED_AS = (1, 2, 16, 50, 150), (100, 50, 50, 80, 150)
@@ -48,6 +49,12 @@ def counted_length(people: int) -> int:
     return max(people, round(np.interp(people, LIST_LENGTHS, COUNTED_AS)))
 
 
+def _is_open(scores: Scores, evidence: Evidence, allowed_chance: float) -> bool:
+    """Whether more pictures for the large embedder could change what the best aspect's scores say."""
+    is_settled = scores.rules_out or scores.chance < SETTLED_SHARE * allowed_chance
+    return not is_settled and (len(evidence.aspects) > 1 or scores.chance < HOPELESS_CHANCE)
+
+
 class Matcher:
     def __init__(self, comparer: Comparer, calibration: Calibration, reconstructor: str, watchlist: Watchlist) -> None:
         self._comparer, self.calibration, self._reconstructor, self.watchlist = (
@@ -78,11 +85,21 @@ class Matcher:
         """The large embedder sees the best aspect. It sees more only for a last word that they could change."""
         large = self._comparer.networks.large
         scores = self.score_probe(evidence.probe(large, 1))
-        is_settled = scores.rules_out or scores.chance < SETTLED_SHARE * allowed_chance
-        may_change = len(evidence.aspects) > 1 or scores.chance < HOPELESS_CHANCE
-        return (
-            self.score_probe(evidence.probe(large)) if is_final and large and may_change and not is_settled else scores
-        )
+        if is_final and large and _is_open(scores, evidence, allowed_chance):
+            return self.score_probe(evidence.probe(large))
+        return scores
+
+    def prepare(self, are_final: dict[Evidence, bool], allowed_chance: float) -> None:
+        """Makes on every core the large embeddings that `score` will ask for. The evidence keeps them."""
+        large = self._comparer.networks.large
+        if large and len(are_final) > 1:
+            probes = list(in_parallel(lambda evidence: evidence.probe(large, 1), are_final))
+            undecided = [
+                evidence
+                for (evidence, is_final), probe in zip(are_final.items(), probes, strict=True)
+                if is_final and _is_open(self.score_probe(probe), evidence, allowed_chance)
+            ]
+            list(in_parallel(lambda evidence: evidence.probe(large), undecided))
 
     def aspects_of(self, person: str, evidence: Evidence) -> list[Aspect]:
         """Those that show a person who was named, the best first. A look-alike may have got into their pass."""

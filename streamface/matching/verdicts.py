@@ -67,19 +67,30 @@ class Judge:
         """The events due now that a pass has gained evidence or ended."""
         if one.is_over:
             return self._close(one, self._cases.pop(one) if one in self._cases else _Case(next(self._numbers)))
-        if one.evidence.glimpses <= JOINING_GLIMPSES:  # it may yet turn out to be an earlier pass going on
-            return []
-        if one not in self._cases:
+        if one.evidence.glimpses > JOINING_GLIMPSES and one not in self._cases:
             self._cases[one] = _Case(next(self._numbers))
-        case, matcher = self._cases[one], self._matcher()
-        # Only better evidence earns another look, so a face that stays for hours wins nothing by repeated tries.
-        if case.named or one.evidence.weight < LOOK_AGAIN_GAIN * case.weight:
+        if not self._earns_look(one, matcher := self._matcher()):
             return []
-        if not self._is_live and not matcher.is_promising(one.evidence):
-            return []
+        case = self._cases[one]
         case.looks, case.weight = case.looks + 1, one.evidence.weight
         found = self._findings(one, case, matcher, self._shares.early / (case.looks * (case.looks + 1)))
         return self._alert(case, found) if found["person"] else []
+
+    def prepare(self, passes: list[Pass]) -> None:
+        """Has every core embed what considering a crowd of passes will need. It changes no verdict."""
+        if len(passes) > 1:
+            matcher = self._matcher()
+            due = [one for one in dict.fromkeys(passes) if one.is_over or self._earns_look(one, matcher)]
+            allowed = self._shares.final * self._settings.false_alarm_rate
+            matcher.prepare({one.evidence: one.is_over for one in due}, allowed)
+
+    def _earns_look(self, one: Pass, matcher: Matcher) -> bool:
+        """Only better evidence earns another look, so a face that stays for hours wins nothing by repeated tries."""
+        if one.evidence.glimpses <= JOINING_GLIMPSES:  # it may yet turn out to be an earlier pass going on
+            return False
+        if (case := self._cases.get(one)) and (case.named or one.evidence.weight < LOOK_AGAIN_GAIN * case.weight):
+            return False
+        return self._is_live or matcher.is_promising(one.evidence)
 
     def _close(self, one: Pass, case: _Case) -> list[Event]:
         found, events = self._findings(one, case, self._matcher(), self._shares.final), []

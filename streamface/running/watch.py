@@ -108,30 +108,36 @@ def _calibration_of(source: Source, run: Run) -> Path | None:
 def _events(
     run: Run, kit: Kit, matchers: Matchers, resumer: Resumer, stop: threading.Event
 ) -> Generator[Event | Progress]:
-    def verdicts(source: Source, passes: Iterator[Any]) -> Iterator[Event | Progress]:
-        matcher = partial(matchers.__getitem__, _calibration_of(source, run))
-        judge = Judge(
+    def judge_of(source: Source) -> Judge:
+        return Judge(
             source.name,
-            matcher,
+            partial(matchers.__getitem__, _calibration_of(source, run)),
             run.settings,
             live=isinstance(source.feed, LiveStream),
             first_number=resumer.next_track(source),
         )
-        return resumer.completed(source, judged(passes, judge))
+
+    def scanned_here(source: Source, rest: Source | None) -> Iterator[Event | Progress]:
+        judge = judge_of(source)
+        return judged(passes_in(rest, kit, stop, judge.prepare), judge) if rest else iter(())
+
+    def scanned_by_workers(recordings: list[Source]) -> Generator[Iterator[Event | Progress]]:
+        from streamface.running.archive import shared_passes
+
+        with closing(shared_passes(list(map(resumer.rest_of, recordings)), kit, run.observer, stop)) as scans:
+            for source, passes in zip(recordings, scans, strict=True):
+                yield judged(passes, judge_of(source))
 
     def in_turn(recordings: list[Source]) -> Iterator[Event | Progress]:
-        rests = map(resumer.rest_of, recordings)
         if run.settings.workers > 1 or run.settings.scheduler:
-            from streamface.running.archive import shared_passes
-
-            scans = shared_passes(list(rests), kit, run.observer, stop)
+            scans = scanned_by_workers(recordings)
         else:
-            scans = (passes_in(rest, kit, stop) if rest else iter(()) for rest in rests)
+            scans = (scanned_here(source, resumer.rest_of(source)) for source in recordings)
         with closing(scans):
-            for source, passes in zip(recordings, scans, strict=True):
+            for source, events in zip(recordings, scans, strict=True):
                 if stop.is_set():
                     return
-                yield from verdicts(source, passes)
+                yield from resumer.completed(source, events)
 
     cameras = [source for source in run.sources if isinstance(source.feed, LiveStream)]
     recordings = in_turn([source for source in run.sources if not isinstance(source.feed, LiveStream)])
@@ -142,9 +148,7 @@ def _events(
     refresher = threading.Thread(target=matchers.keep_fresh, args=(over,), daemon=True, name="streamface-watchlist")
     refresher.start()
     try:
-        yield from merged(
-            [recordings, *(verdicts(camera, passes_in(camera, kit, stop)) for camera in cameras)], 256, stop
-        )
+        yield from merged([recordings, *(scanned_here(camera, camera) for camera in cameras)], 256, stop)
     finally:
         over.set()
         refresher.join()

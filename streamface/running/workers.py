@@ -39,6 +39,7 @@ def scan_part(part: Source, settings: Settings, models_id: str) -> PartResult:
             if isinstance(item, SourceEvent):
                 events.append(item)
             elif isinstance(item, Pass) and item.is_over:
+                item.evidence.probe(kit.networks.large, 1)  # every verdict needs this embedding, which is kept
                 passes.append(item)
     return passes, events
 

@@ -2,17 +2,19 @@ import pickle
 import shutil
 import threading
 from dataclasses import replace
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
 import pytest
 
-from streamface.events import Candidate, Observer
+from streamface.events import Candidate, Observer, Sighting
 from streamface.ingest.sources import find_sources
 from streamface.matching.passes import Pass
-from streamface.matching.scoring import Scores, counted_length
+from streamface.matching.scoring import Matcher, Scores, counted_length
+from streamface.matching.templates import Comparer
 from streamface.matching.verdicts import Judge, decide
-from streamface.pipeline import passes_in
+from streamface.pipeline import judged, passes_in
 from streamface.running.matchers import Matchers
 from streamface.settings import Camera, Settings
 from tests import footage
@@ -124,6 +126,31 @@ def test_a_poster_is_one_track_with_bounded_evidence_and_few_looks(tmp_path, kit
     assert max(sizes) < 1_000_000
     assert len(looks) <= 4
     assert sum(looks) <= kit.settings.false_alarm_rate
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_a_prepared_crowd_gets_the_same_verdicts_from_as_many_embeddings_on_other_threads(tmp_path, kit, live):
+    images = film(lambda t: [(EILEEN, 40 + t / 2, 60, 9), (GRACE, 150 - t / 2, 66, 9)], 21)
+    (source,) = find_sources([Camera(url=str(write(tmp_path / "a.mp4", images)))], kit.settings)
+    shipped = matcher_of(kit, GALLERY)
+
+    def run(*, prepares):
+        threads = []
+
+        def of_filmed(face, face_px):
+            threads.append(threading.current_thread())
+            return kit.networks.small(face[None])[0]
+
+        comparer = Comparer(replace(kit.networks, large=SimpleNamespace(of_filmed=of_filmed)), kit.linear)
+        matcher = Matcher(comparer, shipped.calibration, kit.settings.reconstructor, shipped.watchlist)
+        judge = Judge("a", lambda: matcher, kit.settings, live=live)
+        items = judged(passes_in(source, kit, threading.Event(), *[judge.prepare] * prepares), judge)
+        return [item.as_dict() for item in items if isinstance(item, Sighting)], threads
+
+    (events, threads), (plain_events, plain_threads) = run(prepares=True), run(prepares=False)
+    assert events == plain_events
+    assert len(threads) == len(plain_threads) > 2
+    assert threading.current_thread() not in threads
 
 
 def first_pass(kit, clip):
