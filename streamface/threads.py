@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import cv2
@@ -74,6 +75,14 @@ def in_parallel[T, U](work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]
     threads = min(cores(), 8)
     with ThreadPoolExecutor(threads, "streamface-worker") as pool:
         yield from pool.map(work, items, buffersize=2 * threads)
+
+
+_semaphore = cache(threading.Semaphore)
+
+
+def a_core() -> threading.Semaphore:
+    """Held for work that takes much memory, so that no more of it is under way than there are cores."""
+    return _semaphore(cores())
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import numpy as np
 from streamface import geometry
 from streamface.ingest.frames import Frame
 from streamface.models.yunet import Detector, Faces
-from streamface.threads import in_parallel
+from streamface.threads import a_core, in_parallel
 from streamface.tracking.levels import SMALLEST_SEEN_PX, TILE, Level, levels_for
 from streamface.tracking.rectangles import Rectangle, covering
 
@@ -76,8 +76,9 @@ class Search:
 
     def _search_or_skim(self, frame: Frame, level: Level, job: tuple[Rectangle, bool]) -> list[Faces]:
         tile, is_skimmed = job
-        parts = self._skim(frame, level, tile) if is_skimmed else [tile]
-        return [found for part in parts for found in self._search_tile(frame, level, part)]
+        with a_core():
+            parts = self._skim(frame, level, tile) if is_skimmed else [tile]
+            return [found for part in parts for found in self._search_tile(frame, level, part)]
 
     def _skim(self, frame: Frame, level: Level, tile: Rectangle) -> list[Rectangle]:
         """The parts of a tile that hint at a face, for two fifths of the work of searching it."""

@@ -1,3 +1,6 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -84,6 +87,22 @@ def test_only_a_large_region_that_keeps_changing_is_skimmed(monkeypatch):
     assert work_of_searches(windy_frame(index, size=(640, 360)) for index in range(4)).min() == 1
     gust = (Frame.from_bgr(footage.leaves(4 * (index == 2), (1280, 720)), index, index) for index in range(3))
     assert work_of_searches(gust).tolist() == [1, 0, 1]
+
+
+def test_many_cameras_search_no_more_tiles_at_once_than_there_are_cores(monkeypatch):
+    monkeypatch.setenv("STREAMFACE_THREADS", "3")
+    frame, under_way, counts = windy_frame(0), [], []
+
+    def detector(image, score):
+        under_way.append(image)
+        counts.append(len(under_way))
+        time.sleep(0.005)
+        under_way.pop()
+        return Faces.join([])
+
+    with ThreadPoolExecutor(6) as cameras:
+        list(cameras.map(lambda _: Search(detector, 8)(frame), range(6)))
+    assert 1 < max(counts) <= 3
 
 
 def test_faces_among_moving_leaves_are_found_at_the_next_search(kit):
