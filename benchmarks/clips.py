@@ -88,6 +88,21 @@ def quiet_1080p():
     )
 
 
+def windy_1080p():
+    """The sample clip four times over, in a corner of a picture that is otherwise all moving leaves."""
+    FOLDER.mkdir(exist_ok=True)
+    with av.open(str(footage.SAMPLE)) as video:
+        sample = [frame.to_ndarray(format="bgr24") for frame in video.decode(video=0)]
+
+    def images():
+        for index, inset in enumerate(sample * 4):
+            image = footage.leaves(index, (1920, 1080))
+            image[: len(inset), : inset.shape[1]] = inset
+            yield image
+
+    return footage.write(FOLDER / "windy1080.mp4", images(), options={"crf": "23"})
+
+
 def blended_list(faces, count):
     """A watchlist of people who do not exist, each blended from two in a folder of photos."""
     folder, rng = FOLDER / f"blends{count}", np.random.default_rng(0)

@@ -29,10 +29,18 @@ def seconds(usage):
     return f"{usage.seconds:.1f} s"
 
 
+def baseline(data, *job):
+    return measure(sys.executable, data / "yardstick/baseline.py", "watch", *job)
+
+
+def faster(title, theirs, ours):
+    return [title, seconds(theirs), seconds(ours), f"{theirs.seconds / ours.seconds:.1f} times as fast"]
+
+
 def against_baseline(scene, data, scratch):
     folder = load_yardstick(data / "yardstick").build(scene)[0]
     job = [folder / "camera.mp4", "--watchlist", folder / "gallery", "--jsonl", scratch / "a.jsonl"]
-    theirs = measure(sys.executable, data / "yardstick/baseline.py", "watch", *job)
+    theirs = baseline(data, *job)
     ours = {
         title: watch(*job, "--models", models, STREAMFACE_CACHE=tempfile.mkdtemp(dir=scratch))
         for title, models in (
@@ -40,9 +48,15 @@ def against_baseline(scene, data, scratch):
             ("The same, with only our built-in models", "builtin"),
         )
     }
+    return [faster(title, theirs, usage) for title, usage in ours.items()]
+
+
+def windy(data, scratch):
+    job = [clips.windy_1080p(), "--watchlist", GALLERY, "--jsonl", scratch / "a.jsonl"]
+    theirs, job = baseline(data, *job), [*job, "--models", data / "models"]
     return [
-        [title, seconds(theirs), seconds(usage), f"{theirs.seconds / usage.seconds:.1f} times as fast"]
-        for title, usage in ours.items()
+        faster("32 s of 1080p, nearly all of it moving leaves: the baseline, then ours", theirs, watch(*job)),
+        faster("The same, with `--min-face 16`", theirs, watch(*job, "--min-face", 16)),
     ]
 
 
@@ -125,6 +139,7 @@ def scaling(data, scratch):
 ROWS = {
     "corridor": lambda *places: against_baseline("corridor", *places),
     "far12": lambda *places: against_baseline("far12", *places),
+    "windy": windy,
     "quiet": quiet,
     "list": long_list,
     "scaling": scaling,
