@@ -31,7 +31,8 @@ class Health:
         self._since_s, self._before, self._was_well = now_s, counts, False
         if is_over and (not whole or damaged > DAMAGED_SHARE * (whole + damaged)):
             lost = f"{damaged} of {whole + damaged} frames came damaged" if whole else "no frame came whole"
-            return "damaged", f"{lost} in the last {spell_s:.0f} s, so people may be missed; check the camera's network"
+            advice = "check the camera's network and its keyframe interval"
+            return "damaged", f"{lost} in the last {spell_s:.0f} s, so people may be missed; {advice}"
         if dropped:
             return "behind", f"frames come faster than they are processed: {counts.dropped} dropped so far"
         self._was_well = True

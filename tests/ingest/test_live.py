@@ -8,7 +8,6 @@ import subprocess
 import threading
 import time
 from contextlib import suppress
-from itertools import groupby
 from urllib.parse import quote
 
 import av
@@ -228,12 +227,18 @@ def test_a_camera_whose_frames_come_damaged_says_so_until_they_are_whole(tmp_pat
     with (
         MediaServer(tmp_path) as server,
         Publisher(server.url(), video),
-        Watching(server.url(), watchlist=GALLERY) as w,
+        Watching(server.url(), watchlist=GALLERY) as watching,
     ):
-        w.seen(2, state="recovered")
-    news = [event for event in footage.of_kind(w.events, "source") if event.state in ("damaged", "recovered")]
-    assert [state for state, _ in groupby(event.state for event in news)][-2:] == ["damaged", "recovered"]
-    assert "people may be missed" in w.seen(state="damaged").message
+
+        def seen_after(earlier, state):
+            later = footage.of_kind(watching.events[watching.events.index(earlier) :], "source")
+            return next((event for event in later if event.state == state), None)
+
+        opened = watching.seen(state="opened")
+        warning = eventually(lambda: seen_after(opened, "damaged"))
+        eventually(lambda: seen_after(warning, "recovered"))
+    assert "people may be missed" in warning.message
+    assert warning.damaged_frames > opened.damaged_frames
 
 
 def test_a_reader_that_stalls_after_each_gap_still_gets_a_window_of_neighbours(camera):
