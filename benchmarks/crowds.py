@@ -133,12 +133,16 @@ def scenes(faces, count, folder):
             yield f"{width_px} to {width_px * GROWTH:.0f} px", label, crowd, listed, video
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+def read_options(description):
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("faces", type=Path)
     parser.add_argument("--models", default="builtin")
     parser.add_argument("--people", type=int, default=150)
-    args = parser.parse_args()
+    return parser.parse_args()
+
+
+def main():
+    args = read_options(__doc__)
     rows = [HEADINGS]
     with tempfile.TemporaryDirectory() as scratch:
         for size, frames, crowd, listed, video in scenes(args.faces, args.people, Path(scratch)):

@@ -37,7 +37,7 @@ STAGES = {
     "Align": [(pipeline, "registered_views")],
     "Reconstruct, and our network": [(pipeline, "glimpse")],
     "The large embedder": [(Aspect, "embed"), (Aspect, "embed_mirrored")],
-    "Score and decide": [(Judge, "consider")],
+    "Score and decide": [(Judge, "prepare"), (Judge, "consider")],
 }
 
 

@@ -5,7 +5,6 @@
 FACES is as for `benchmarks.crowds`.
 """
 
-import argparse
 import math
 import tempfile
 import time
@@ -15,7 +14,7 @@ from unittest.mock import patch
 import numpy as np
 
 import streamface
-from benchmarks.crowds import FPS, HEADINGS, Walker, cast, figures, in_view
+from benchmarks.crowds import FPS, HEADINGS, Walker, cast, figures, in_view, read_options
 from benchmarks.figures import table
 from streamface.learning.filming import head_in_view, put_on, through_lens
 from streamface.tracking import levels
@@ -49,11 +48,7 @@ def film(crowd):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("faces", type=Path)
-    parser.add_argument("--models", default="builtin")
-    parser.add_argument("--people", type=int, default=150)
-    args = parser.parse_args()
+    args = read_options(__doc__)
     rows = [["Faces", "Search", "Seconds", *HEADINGS[2:6]]]
     with tempfile.TemporaryDirectory() as scratch:
         people, listed = cast(args.faces, args.people, Path(scratch))

@@ -125,6 +125,11 @@ class SourceEvent(Event):
     dropped_frames: int = 0
     damaged_frames: int = 0
 
+    @property
+    def is_down(self) -> bool:
+        """Whether its frames have stopped, for now or for good."""
+        return self.state in ("dropped", "ended", "failed")
+
 
 @dataclass(frozen=True)
 class Progress:

@@ -62,9 +62,7 @@ class MqttSink:
             messages.append((f"{own}/person", json.dumps({"person": person}).encode()))
             messages.append((f"{own}/sighting", json.dumps({"event_type": event.event, **event.as_dict()}).encode()))
         elif isinstance(event, SourceEvent) and event.live:
-            state = self._standing[f"{own}/connected"] = (
-                "OFF" if event.state in ("dropped", "ended", "failed") else "ON"
-            )
+            state = self._standing[f"{own}/connected"] = "OFF" if event.is_down else "ON"
             self._client.publish(f"{own}/connected", state, retain=True)
         self._courier.put(messages, is_alert=isinstance(event, AlertEvent | RetractionEvent))
 

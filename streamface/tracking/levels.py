@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from streamface.tracking.rectangles import Rectangle, area, blobs, tiles
+from streamface.tracking.rectangles import Rectangle, area, blobs, enclosing, tiles
 
 SMALLEST_SEEN_PX, LARGEST_SEEN_PX = 16, 140
 """The widths, after enlarging, between which one search is trusted. A larger find is often a patch of floor."""
@@ -46,14 +46,11 @@ class Level:
         changed = changed & mask
         step = max(1, round(CELL / self.zoom / self.shrink))
         cells = cv2.dilate(changed, np.ones((step, step), np.uint8), anchor=(0, 0))[::step, ::step]
-        regions = []
-        for x, y, width, height in (blobs(cv2.dilate(cells, np.ones((5, 5), np.uint8))) * step).tolist():
-            if changed[y : y + height, x : x + width].any():  # a larger rectangle may have covered it
-                changed[y : y + height, x : x + width] = 0
-                self._seen[y : y + height, x : x + width] = small[y : y + height, x : x + width]
-                right = size[0] if x + width >= small.shape[1] else (x + width) * self.shrink
-                bottom = size[1] if y + height >= small.shape[0] else (y + height) * self.shrink
-                regions.append((x * self.shrink, y * self.shrink, right, bottom))
+        roomy = blobs(cv2.dilate(cells, np.ones((5, 5), np.uint8))) * step
+        regions = enclosing(changed, roomy, (0, 0, *size), self.shrink)
+        for region in regions:
+            left, top, right, bottom = (math.ceil(edge / self.shrink) for edge in region)
+            self._seen[top:bottom, left:right] = small[top:bottom, left:right]
         return regions
 
     def next_tiles(self, regions: list[Rectangle], *, may_skim: bool) -> list[tuple[Rectangle, bool]]:

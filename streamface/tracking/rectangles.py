@@ -36,6 +36,19 @@ def blobs(cells: np.ndarray) -> np.ndarray:
     return boxes[np.argsort(-boxes[:, 2] * boxes[:, 3])]
 
 
+def enclosing(marks: np.ndarray, blobs_xywh: np.ndarray, within: Rectangle, cell_px: int) -> list[Rectangle]:
+    """A rectangle for each blob that holds a mark of its own. `marks` has a cell for each `cell_px`, and is wiped."""
+    left, top, right, bottom = within
+    rectangles = []
+    for x, y, width, height in blobs_xywh.tolist():
+        if marks[y : y + height, x : x + width].any():  # a larger rectangle may have covered it
+            marks[y : y + height, x : x + width] = 0
+            x1 = right if x + width >= marks.shape[1] else left + (x + width) * cell_px
+            y1 = bottom if y + height >= marks.shape[0] else top + (y + height) * cell_px
+            rectangles.append((left + x * cell_px, top + y * cell_px, x1, y1))
+    return rectangles
+
+
 def covering(centres_xy: np.ndarray, reaches_px: np.ndarray, within: Rectangle, cell_px: int) -> list[Rectangle]:
     """Rectangles that hold a square about each centre, with one for all squares that touch. `cell_px` is even."""
     left, top, right, bottom = within
@@ -43,10 +56,4 @@ def covering(centres_xy: np.ndarray, reaches_px: np.ndarray, within: Rectangle, 
     corners = np.hstack([centres_xy - reaches_px[:, None], centres_xy + reaches_px[:, None]]) - (left, top, left, top)
     for x0, y0, x1, y1 in (corners / cell_px).round().clip(0).astype(int).tolist():
         cells[y0:y1, x0:x1] = 1
-    rectangles = []
-    for x, y, width, height in blobs(cells).tolist():
-        if cells[y : y + height, x : x + width].any():  # a larger rectangle may have covered it
-            cells[y : y + height, x : x + width] = 0
-            x0, y0 = left + x * cell_px, top + y * cell_px
-            rectangles.append((x0, y0, min(x0 + width * cell_px, right), min(y0 + height * cell_px, bottom)))
-    return rectangles
+    return enclosing(cells, blobs(cells), within, cell_px)

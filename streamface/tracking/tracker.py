@@ -99,7 +99,7 @@ class Tracker:
     def steps(self, feed: Iterable[tuple[Frame, Faces | None] | SourceEvent]) -> Iterator[Step | SourceEvent]:
         """A step for each frame. Open tracks end when the source drops or ends."""
         for item in feed:
-            if isinstance(item, SourceEvent) and item.state in ("dropped", "ended", "failed"):
+            if isinstance(item, SourceEvent) and item.is_down:
                 yield self.finish()
             yield item if isinstance(item, SourceEvent) else self.update(*item)
 
