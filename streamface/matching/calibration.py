@@ -79,7 +79,7 @@ class Calibration:
 
     def size_of(self, probe: Probe) -> int:
         """The nearest size, or a smaller one for a face too dark or blurred to show what its size should."""
-        nearest = min(SIZES_PX, key=lambda size: abs(math.log(probe.face_px / self.sizes[size].width_px)))
+        nearest = min(SIZES_PX, key=lambda size: abs(math.log(probe.sharp_px / self.sizes[size].width_px)))
         return max(
             (size for size in SIZES_PX if size <= nearest and probe.clarity >= self.sizes[size].least_clarity),
             default=SIZES_PX[0],

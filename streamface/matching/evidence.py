@@ -7,6 +7,7 @@ import numpy as np
 
 from streamface import geometry
 from streamface.matching.glimpses import Glimpse
+from streamface.matching.sharpness import sharp_width_px
 from streamface.models.embedder import unit
 from streamface.models.restorer import RestoringEmbedder
 
@@ -40,11 +41,17 @@ class Aspect:
         self.outline = _outline(self.face)
         self.large: np.ndarray | None = None
         self._mirrored: np.ndarray | None = None
+        self._sharp_px: float | None = None
         self._frames_when_embedded = 0
 
     @property
     def weight(self) -> float:
         return precision(self.vector) * min(self.face_px, AMPLE_PX) ** 2 * min(self.frames, 20) ** 0.3
+
+    @property
+    def sharp_px(self) -> float:
+        self._sharp_px = self._sharp_px or sharp_width_px(self.face, self.face_px)
+        return self._sharp_px
 
     def takes(self, other: Aspect) -> bool:
         return 0.8 < other.face_px / self.face_px < 1.25 and float(self.outline @ other.outline) > SAME_ASPECT
@@ -56,30 +63,34 @@ class Aspect:
         self.vector = self.vector + share * (other.vector - self.vector)
         self.face_px += share * (other.face_px - self.face_px)
         self.frames, self.glimpses, self.outline = self.frames + other.frames, self.glimpses + 1, _outline(self.face)
-        self._mirrored = None
+        self._mirrored = self._sharp_px = None
         if other._best > self._best:
             self.patch, self._best = other.patch, other._best
 
     def embed(self, large: RestoringEmbedder) -> np.ndarray:
         """The large embedder costs ten times the small one, so it runs again only on a much fuller picture."""
         if self.large is None or min(self.frames, 30) > 1.5 * self._frames_when_embedded:
-            self.large, self._frames_when_embedded = unit(large.of_filmed(self.face, self.face_px)), self.frames
+            self.large, self._frames_when_embedded = unit(large.of_filmed(self.face, self.sharp_px)), self.frames
         return self.large
 
     def embed_mirrored(self, large: RestoringEmbedder) -> np.ndarray:
         if self._mirrored is None:
-            self._mirrored = unit(large.of_filmed(self.face[:, ::-1], self.face_px))
+            self._mirrored = unit(large.of_filmed(self.face[:, ::-1], self.sharp_px))
         return self._mirrored
 
 
 @dataclass(frozen=True)
 class Probe:
-    """A track, ready to be scored: its best picture, its unit vectors, and how large and how clear the face was."""
+    """A track, ready to be scored: its best picture, its unit vectors, and how large and how clear the face was.
+
+    `sharp_px` is less than `face_px` where the picture is too soft for its size.
+    """
 
     face: np.ndarray
     small: np.ndarray
     large: np.ndarray | None
     face_px: float
+    sharp_px: float
     clarity: float
 
 
@@ -131,6 +142,7 @@ class Evidence:
             large_vector = unit(shares[chosen] @ [aspects[index].embed(large) for index in chosen]).astype(np.float32)
             if len(chosen) == 1 < most:
                 large_vector = unit(large_vector + aspects[0].embed_mirrored(large))
-        face_px = float(np.exp(shares @ np.log([aspect.face_px for aspect in aspects])))
+        face_px, sharp_px = np.exp(shares @ np.log([(each.face_px, each.sharp_px) for each in aspects])).tolist()
         clarity = float(shares @ np.linalg.norm(vectors, axis=1))
-        return Probe(aspects[0].face, unit(shares @ vectors).astype(np.float32), large_vector, face_px, clarity)
+        small_vector = unit(shares @ vectors).astype(np.float32)
+        return Probe(aspects[0].face, small_vector, large_vector, face_px, sharp_px, clarity)

@@ -32,6 +32,6 @@ class RestoringEmbedder(Embedder):
         return self._restorer.run(None, {"data": blob})[0][0, ::-1].transpose(1, 2, 0).clip(0, 255)
 
     def of_filmed(self, face: np.ndarray, face_px: float) -> np.ndarray:
-        """The vector of a face that a camera saw `face_px` wide."""
+        """The vector of a face that shows as much as a sharp camera would of one `face_px` wide."""
         face = with_contrast(face)
         return self((self.restore(face) if face_px < RESTORED_UNDER_PX else face)[None])[0]

@@ -14,6 +14,7 @@ from streamface.matching.passes import Pass
 from streamface.matching.scoring import Matcher, Scores, counted_length
 from streamface.matching.templates import Comparer
 from streamface.matching.verdicts import Judge, decide
+from streamface.models.restorer import RESTORED_UNDER_PX
 from streamface.pipeline import judged, passes_in
 from streamface.running.matchers import Matchers
 from streamface.settings import Camera, Settings
@@ -151,6 +152,20 @@ def test_a_prepared_crowd_gets_the_same_verdicts_from_as_many_embeddings_on_othe
     assert events == plain_events
     assert len(threads) == len(plain_threads) > 2
     assert threading.current_thread() not in threads
+
+
+def test_a_face_enlarged_by_a_digital_zoom_is_restored_and_scored_as_the_small_face_that_it_was(tmp_path, kit):
+    def seen(width_px, zoom):
+        images = film(lambda t: [(EILEEN, 80 + t / 2, 60, width_px)], 15)
+        video = write(tmp_path / "a.mp4", [cv2.resize(image, None, fx=zoom, fy=zoom) for image in images])
+        widths = []
+        large = SimpleNamespace(of_filmed=lambda face, face_px: widths.append(face_px) or np.ones(8))
+        probe = first_pass(kit, video).evidence.probe(large)
+        assert probe.face_px == pytest.approx(48, rel=0.2)
+        return matcher_of(kit, GALLERY).calibration.size_of(probe), max(widths) < RESTORED_UNDER_PX
+
+    assert seen(48, 1) == (48, False)
+    assert seen(16, 3) == (16, True)
 
 
 def first_pass(kit, clip):
