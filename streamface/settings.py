@@ -35,6 +35,15 @@ def _seconds(value: Any) -> Any:
     return sum(float(part) * 60**place for place, part in enumerate(reversed(str(value).split(":"))))
 
 
+def _ratio(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    found = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*(?:[:/xX×]\s*(\d+(?:\.\d+)?)\s*)?", value)
+    if not found or not float(found[2] or 1):
+        raise ValueError("give the picture's width and height, such as 16:9")
+    return float(found[1]) / float(found[2] or 1)
+
+
 def _moment(value: Any) -> Any:
     try:
         moment = datetime.fromisoformat(value) if isinstance(value, str) else value
@@ -60,6 +69,7 @@ File = Annotated[Path, AfterValidator(_beside_settings)]
 Number = Annotated[float, BeforeValidator(_not_a_flag)]
 Seconds = Annotated[Number, BeforeValidator(_seconds), Field(ge=0)]
 FaceWidth = Annotated[Number, Field(ge=4, le=1000)]
+Aspect = Annotated[Number, BeforeValidator(_ratio), Field(ge=0.2, le=5)]
 Region = Annotated[tuple[float, float, float, float], AfterValidator(_region)]
 
 
@@ -73,6 +83,7 @@ class Camera(Table):
     url: str = Field(repr=False)
     name: str | None = None
     min_face: FaceWidth | None = None
+    aspect: Aspect | None = None
     search: tuple[Region, ...] = ()
     ignore: tuple[Region, ...] = ()
     calibration: File | None = None
@@ -123,6 +134,7 @@ class Settings(Table):
     cameras: tuple[Camera, ...] = ()
     false_alarm_rate: Number = Field(default=0.001, ge=1e-9, le=0.5)
     min_face: FaceWidth = 8
+    aspect: Aspect | None = None
     reconstructor: ReconstructorName = "shift-add"
     constraint: Literal["outliers", "variance"] = "outliers"
     models: File | None = None

@@ -14,6 +14,11 @@ def test_the_default_pipeline_is_the_defaults():
     assert dict(load_settings(ROOT / "pipelines/default.toml")) == dict(load_settings())
 
 
+@pytest.mark.parametrize("typed", ["16:9", " 16 : 9", "16/9", "16x9", "1920×1080", "1.778", "1.778:1", 1.778])
+def test_an_aspect_is_read_however_it_is_typed(typed):
+    assert load_settings(aspect=typed).aspect == pytest.approx(16 / 9, abs=1e-3)
+
+
 def test_a_file_saved_by_notepad_works_and_options_override_it(tmp_path):
     (tmp_path / "a.toml").write_bytes(
         '\ufeffmin_face = 12\r\nwatchlist = "Zoë"\r\nfrom = "1:30"\r\nto = 00:02:00\r\n'.encode()
@@ -31,6 +36,9 @@ def test_a_file_saved_by_notepad_works_and_options_override_it(tmp_path):
         ('reconstructor = "tikonov"', "the nearest is tikhonov"),
         ("false_alarm_rate = 2", "false_alarm_rate cannot be '2'"),
         ("min_face = nan", "min_face cannot be"),
+        ('aspect = "16:0"', "such as 16:9"),
+        ('aspect = "wide"', "such as 16:9"),
+        ("aspect = 169", "aspect cannot be"),
         ("min_face = true", "min_face cannot be"),
         (
             '[[cameras]]\nurl = "rtsp://a:hunter2@b"\nignor = []',

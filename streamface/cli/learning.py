@@ -34,6 +34,7 @@ def enhance(
     source: Annotated[str, typer.Argument(help="A recording, a still or a folder of them.", metavar="SOURCE")],
     out: Annotated[Path, option("The folder for the pictures.", metavar="DIR")],
     min_face: o.MinFace = None,
+    aspect: o.Aspect = None,
     from_s: o.FromTime = None,
     to_s: o.ToTime = None,
     pipeline: o.Pipeline = None,
@@ -72,6 +73,7 @@ def calibrate(
         float | None, option("The rate that it must support.", metavar="RATE", default="0.001")
     ] = None,
     min_face: o.MinFace = None,
+    aspect: o.Aspect = None,
     pipeline: o.Pipeline = None,
     models: o.Models = None,
     reconstructor: o.Reconstructor = None,

@@ -12,6 +12,7 @@ from av.video.frame import PictureType
 
 from streamface.errors import SourceError
 from streamface.ingest.frames import Frame, yuv_to_bgr
+from streamface.ingest.shapes import Shape
 
 warnings.filterwarnings("ignore", "The demuxer did not use")  # such as the TLS options, on a plain connection
 
@@ -32,11 +33,11 @@ def video_stream(container: av.container.InputContainer) -> av.VideoStream:
     stream = max(readable, key=lambda stream: stream.codec_context.width * stream.codec_context.height)
     if stream.codec_context.name in _TEXT_CODECS:
         raise SourceError("it is not a video or a photo")
-    _check_size(stream.codec_context.width, stream.codec_context.height)
+    check_size(stream.codec_context.width, stream.codec_context.height)
     return stream
 
 
-def _check_size(width: int, height: int) -> None:
+def check_size(width: int, height: int) -> None:
     if width * height > MAX_FRAME_PIXELS:
         raise SourceError(f"its frames are {width}x{height}, and the limit is {MAX_FRAME_PIXELS // 10**6} megapixels")
 
@@ -72,11 +73,16 @@ class Decoder:
     """Decodes one stream. After damage, frames are smeared until the next keyframe: those are counted and left out."""
 
     def __init__(
-        self, stream: av.VideoStream, *, origin_s: float | None = None, start_time: datetime | None = None
+        self,
+        stream: av.VideoStream,
+        *,
+        origin_s: float | None = None,
+        start_time: datetime | None = None,
+        aspect: float | None = None,
     ) -> None:
         self._context = stream.codec_context
         self._time_base = float(stream.time_base or 0)
-        self._aspect = float(stream.sample_aspect_ratio or 1)
+        self._shape = Shape(float(stream.sample_aspect_ratio or 1), aspect)
         # AVI and raw streams have no presentation times, and FFmpeg's guesses at them can come out of order.
         self._is_counted = bool(av.format.Flags(stream.container.format.flags) & av.format.Flags.no_timestamps)
         self._in_decoding_order = stream.container.format.name in ("avi", "asf")
@@ -88,6 +94,10 @@ class Decoder:
         self._follows_loss = False
         self._held: list[Frame] = []
         self.index = self.frames = self.damaged_frames = 0
+
+    @property
+    def remark(self) -> str | None:
+        return self._shape.remark(self._context.width, self._context.height)
 
     def decode(self, packet: av.Packet | None) -> Iterator[Frame]:
         """The frames that a packet completes; None, at the end, gives those still held back."""
@@ -102,7 +112,6 @@ class Decoder:
             self.damaged_frames += 1
             self._smeared_since_s = self.clock.last_s or 0.0
         for picture in pictures:
-            _check_size(picture.width, picture.height)
             stamp = None if self._is_counted else picture.dts if self._in_decoding_order else picture.pts
             time_s = self.clock(None if stamp is None else stamp * self._time_base)
             self.index += 1
@@ -135,7 +144,8 @@ class Decoder:
     def _frame(self, picture: av.VideoFrame, time_s: float) -> Frame:
         turns, is_interlaced = round(picture.rotation / 90) % 4, picture.interlaced_frame
         is_rgb = picture.format.is_rgb or picture.format.has_palette
-        width, height = round(picture.width * max(self._aspect, 1)), round(picture.height / min(self._aspect, 1))
+        width, height = self._shape.true_size(picture.width, picture.height, is_sideways=turns % 2 == 1)
+        check_size(width, height)
         if picture.format.name not in ("yuv420p", "yuvj420p") or width != picture.width:
             picture = self._reformatter.reformat(
                 picture, width, format="bgr24" if is_rgb else "yuv420p", interpolation="BICUBIC"

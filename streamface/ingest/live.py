@@ -35,6 +35,7 @@ class LiveStream:
     timeout_s: float = 10.0
     ca_file: Path | None = None
     transport: str = "tcp"
+    aspect: float | None = None
 
     def read(self, stop: threading.Event) -> Iterator[Frame | SourceEvent]:
         """Frames and changes of state, until `stop` is set. Times count from the first frame."""
@@ -192,14 +193,15 @@ class _Reader:
     def _decode(
         self, stream: av.VideoStream, arrivals: Iterable[tuple[float, av.Packet]], undecoded: Callable[[], int]
     ) -> None:
-        decoder = Decoder(stream)
+        decoder = Decoder(stream, aspect=self._stream.aspect)
         first_index, damaged_before, undecoded_before = self._index + 1, self._damaged, self._undecoded
         first_s, health = None, Health(time.monotonic(), Counts(0, 0, self._dropped))
         for arrived, packet in itertools.chain(arrivals, [(None, None)]):
             for frame in decoder.decode(packet):
                 if first_s is None:
                     first_s = max(time.monotonic() - self._began, self._last_s + 1e-3) if self._has_opened else 0.0
-                    self._out.put(self._event("returned" if self._has_opened else "opened"), is_fresh_start=False)
+                    event = self._event("returned") if self._has_opened else self._event("opened", decoder.remark)
+                    self._out.put(event, is_fresh_start=False)
                     self._began = self._began if self._has_opened else time.monotonic()
                     self._has_opened = self._is_up = True
                     # What came before the first keyframe was no one's fault.

@@ -10,12 +10,14 @@ from datetime import datetime
 from pathlib import Path
 
 import av
+import cv2
 
 from streamface.errors import SourceError
 from streamface.events import SourceEvent
 from streamface.ingest import photos
-from streamface.ingest.decoding import Decoder, video_stream
+from streamface.ingest.decoding import Decoder, check_size, video_stream
 from streamface.ingest.frames import Frame
+from streamface.ingest.shapes import Shape
 from streamface.threads import cores
 
 _FILES_ONLY = {"protocol_whitelist": "file"}  # a playlist that poses as a recording must not make us fetch anything
@@ -26,13 +28,14 @@ _SURE_TO_SEEK = ("mov", "matroska", "flv")
 
 @dataclass(frozen=True)
 class Recording:
-    """A file, and the stretch of it to read."""
+    """A file, and the stretch of it to read. `aspect` is its picture's true width over its height, if given."""
 
     name: str
     path: Path
     from_s: float = 0.0
     to_s: float = math.inf
     start_time: datetime | None = None
+    aspect: float | None = None
 
     @property
     def is_still(self) -> bool:
@@ -63,6 +66,10 @@ class Recording:
 
     def _still(self) -> Iterator[Frame | SourceEvent]:
         image = photos.read_photo(self.path)
+        if self.aspect:
+            size = Shape(aspect=self.aspect).true_size(image.shape[1], image.shape[0])
+            check_size(*size)
+            image = cv2.resize(image, size, interpolation=cv2.INTER_CUBIC)
         yield SourceEvent(source=self.name, state="opened", duration_s=0.0)
         yield Frame.from_bgr(image, wall_time=self.start_time)
         yield SourceEvent(source=self.name, state="ended", duration_s=0.0, frames=1)
@@ -87,10 +94,11 @@ class Recording:
             stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", min(cores(), 8)
             origin_s = self._first_stamp_s() if self.from_s > 0 else None
             seeks = origin_s is not None and _seek(container, stream, self.from_s)
-            decoder = Decoder(stream, origin_s=origin_s if seeks else None, start_time=start_time)
+            decoder = Decoder(stream, origin_s=origin_s if seeks else None, start_time=start_time, aspect=self.aspect)
             yield SourceEvent(
                 source=self.name,
                 state="opened",
+                message=decoder.remark,
                 duration_s=duration_s,
                 time=start_time.isoformat() if start_time else None,
             )

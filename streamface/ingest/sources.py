@@ -93,10 +93,10 @@ def find_sources(cameras: list[Camera], settings: Settings) -> list[Source]:
 
 
 def _feeds(camera: Camera, settings: Settings) -> list[Recording] | list[LiveStream]:
-    url, ca_file = camera.url, camera.ca_file or settings.ca_file
+    url, ca_file, aspect = camera.url, camera.ca_file or settings.ca_file, camera.aspect or settings.aspect
     if re.fullmatch(r"webcam(:.+)?|/dev/(video\d+|v4l/.+)", url):
         device = url.removeprefix("webcam").removeprefix(":") or "0"
-        return [LiveStream(camera.name or url, f"webcam:{device}", settings.timeout)]
+        return [LiveStream(camera.name or url, f"webcam:{device}", settings.timeout, aspect=aspect)]
     if scheme := re.match(r"\s*(\w+)://", url):
         if scheme[1].lower() not in SCHEMES:
             raise UsageError(f"cannot watch a {scheme[1]}:// URL: use {', '.join(SCHEMES)}, or a file's path")
@@ -104,7 +104,9 @@ def _feeds(camera: Camera, settings: Settings) -> list[Recording] | list[LiveStr
             check_reachable(ca_file)
             raise UsageError(f"there is no certificate file {ca_file}")
         url = passwords.encoded(url)
-        return [LiveStream(camera.name or passwords.hide(url), url, settings.timeout, ca_file, camera.transport)]
+        return [
+            LiveStream(camera.name or passwords.hide(url), url, settings.timeout, ca_file, camera.transport, aspect)
+        ]
     path = Path(url)
     if path.is_dir():
         ours = frozenset(folder.resolve() for folder in (settings.watchlist, settings.store) if folder)
@@ -118,4 +120,6 @@ def _feeds(camera: Camera, settings: Settings) -> list[Recording] | list[LiveStr
     else:
         named = {camera.name or (url if path.exists() else passwords.hide(url)): path}
     stretch = settings.from_s or 0.0, settings.to_s or math.inf
-    return [Recording(readable(name), file.resolve(), *stretch, settings.start_time) for name, file in named.items()]
+    return [
+        Recording(readable(name), file.resolve(), *stretch, settings.start_time, aspect) for name, file in named.items()
+    ]

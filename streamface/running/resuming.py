@@ -17,6 +17,7 @@ LEAD_S, SAVE_EVERY_S = 1.0, 2.0
 _DECIDING = (
     "false_alarm_rate",
     "min_face",
+    "aspect",
     "reconstructor",
     "constraint",
     "calibration",

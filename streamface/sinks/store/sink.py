@@ -26,6 +26,7 @@ HEARTBEAT_S, EXPIRE_EVERY_S = 10.0, 3600.0
 _RECORDED = {
     "false_alarm_rate",
     "min_face",
+    "aspect",
     "reconstructor",
     "constraint",
     "calibration",
