@@ -51,6 +51,7 @@ CONDITIONS = {
     "Dark, 16 px": (16, DARK),
     "Washed out, 16 px": (16, WASHED_OUT),
     "Blurred, 32 px": (32, lambda head: cv2.GaussianBlur(head, (0, 0), 5)),
+    "Soft, 48 px": (48, lambda head: cv2.GaussianBlur(head, (0, 0), 3)),
     "Grey night, 24 px": (24, lambda head: cv2.convertScaleAbs(head[..., [2, 2, 2]], alpha=0.6)),
     "Masked, 24 px": (24, lambda head: covered(head, 70, 112, 215)),
     "Sunglasses, 24 px": (24, lambda head: covered(head, 43, 61, 20)),
@@ -121,7 +122,7 @@ def hard_cases(bench, faces, padding):
     probes["One frame, 24 px"] = bench.probes(strangers, 24, one_frame=True)
     for name, each in probes.items():
         bench.add(name, f"{len(listed)} photos", bench.chances(each, sharp))
-    for name in ("8 px", "24 px", "Blurred, 32 px"):
+    for name in ("8 px", "24 px", "Blurred, 32 px", "Soft, 48 px"):
         bench.add(name, f"{len(listed)} poor crops", bench.chances(probes[name], poor))
     for name in ("Masked, 24 px", "Sunglasses, 24 px", "Grey night, 24 px", "Dark, 16 px", "Washed out, 16 px"):
         alike = bench.templates([CONDITIONS[name][1](head) for head in listed[:40]])
