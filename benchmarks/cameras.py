@@ -17,7 +17,7 @@ import numpy as np
 
 from benchmarks.crowds import FPS, HEADINGS, SCENE_WIDTHS, cast, figures, film, read_options, walkers
 from benchmarks.figures import table
-from streamface.matching import evidence
+from streamface.matching.sharpness import Sharpness
 from tests import footage
 
 WIDTH_PX = 28
@@ -66,7 +66,7 @@ def main():
             tracks = partial(footage.tracks, video, watchlist=Path(scratch) / "gallery", models=args.models)
             found, _, named, wrong, _, alarming = figures(crowd, listed, tracks(aspect=np.divide(*SCENE_WIDTHS)))
             squeezed = [replace(one, places=one.places * (camera.columns, 1, 1)) for one in crowd]
-            with patch.object(evidence, "sharp_width_px", lambda face, face_px: face_px):
+            with patch.object(Sharpness, "width_px", lambda _, face_px: face_px):
                 rows.append([name, found, named, wrong, alarming, figures(squeezed, listed, tracks())[2]])
     table(rows)
 

@@ -11,6 +11,7 @@ import numpy as np
 from av.video.frame import PictureType
 
 from streamface.errors import SourceError
+from streamface.ingest.fields import one_field
 from streamface.ingest.frames import Frame, yuv_to_bgr
 from streamface.ingest.shapes import Shape
 
@@ -158,20 +159,13 @@ class Decoder:
             is_full = picture.color_range == _FULL_RANGE or picture.format.name == "yuvj420p"
             to_bgr = yuv_to_bgr(bt709=picture.colorspace == _BT709, full_range=is_full)
         if is_interlaced:
-            planes = [_one_field(plane) for plane in planes]
+            planes = [one_field(plane) for plane in planes]
         if height != picture.height:
             planes = [_stretched(plane, height / picture.height) for plane in planes]
         if turns:
             planes = [np.ascontiguousarray(np.rot90(plane, turns)) for plane in planes]
         wall_time = self._start_time + timedelta(seconds=time_s) if self._start_time else None
         return Frame(self.index - 1, time_s, planes[0], (planes[1], planes[2]), to_bgr, wall_time)
-
-
-def _one_field(plane: np.ndarray) -> np.ndarray:
-    """The plane with its odd rows, which show another moment, replaced by the mean of their neighbours."""
-    whole = plane.copy()
-    whole[1:-1:2] = cv2.addWeighted(plane[:-2:2], 0.5, plane[2::2], 0.5, 0)
-    return whole
 
 
 def _stretched(plane: np.ndarray, factor: float) -> np.ndarray:

@@ -8,6 +8,8 @@ from typing import Self
 import cv2
 import numpy as np
 
+from streamface.ingest.fields import is_combed, one_field
+
 WINDOW_FRAMES = 5
 """So many neighbouring frames are fused into one picture of a face."""
 
@@ -51,8 +53,12 @@ class Frame:
     def bgr(
         self, left: int = 0, top: int = 0, right: int | None = None, bottom: int | None = None, *, zoom: float = 1.0
     ) -> np.ndarray:
-        """The colour picture of a region inside the frame, whose `left` and `top` are even, resized by `zoom`."""
+        """The colour picture of a region inside the frame, whose `left` and `top` are even, resized by `zoom`.
+
+        A region that shows two moments in alternate rows keeps only one.
+        """
         luma = self.luma[top:bottom, left:right]
+        luma = one_field(luma) if is_combed(luma) else luma
         rows, columns = luma.shape
         step = 1 if self.chroma[0].shape == self.luma.shape else 2
         region = np.s_[top // step : -(-(top + rows) // step), left // step : -(-(left + columns) // step)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamface import geometry
 from streamface.matching.glimpses import Glimpse
-from streamface.matching.sharpness import sharp_width_px
+from streamface.matching.sharpness import Sharpness
 from streamface.models.embedder import unit
 from streamface.models.restorer import RestoringEmbedder
 
@@ -41,7 +41,7 @@ class Aspect:
         self.outline = _outline(self.face)
         self.large: np.ndarray | None = None
         self._mirrored: np.ndarray | None = None
-        self._sharp_px: float | None = None
+        self._sharpness: Sharpness | None = None
         self._frames_when_embedded = 0
 
     @property
@@ -49,9 +49,13 @@ class Aspect:
         return precision(self.vector) * min(self.face_px, AMPLE_PX) ** 2 * min(self.frames, 20) ** 0.3
 
     @property
+    def sharpness(self) -> Sharpness:
+        self._sharpness = self._sharpness or Sharpness.of(self.face)
+        return self._sharpness
+
+    @property
     def sharp_px(self) -> float:
-        self._sharp_px = self._sharp_px or sharp_width_px(self.face, self.face_px)
-        return self._sharp_px
+        return self.sharpness.width_px(self.face_px)
 
     def takes(self, other: Aspect) -> bool:
         return 0.8 < other.face_px / self.face_px < 1.25 and float(self.outline @ other.outline) > SAME_ASPECT
@@ -63,7 +67,7 @@ class Aspect:
         self.vector = self.vector + share * (other.vector - self.vector)
         self.face_px += share * (other.face_px - self.face_px)
         self.frames, self.glimpses, self.outline = self.frames + other.frames, self.glimpses + 1, _outline(self.face)
-        self._mirrored = self._sharp_px = None
+        self._mirrored = self._sharpness = None
         if other._best > self._best:
             self.patch, self._best = other.patch, other._best
 
@@ -92,6 +96,7 @@ class Probe:
     face_px: float
     sharp_px: float
     clarity: float
+    is_smeared: bool
 
 
 class Evidence:
@@ -144,5 +149,5 @@ class Evidence:
                 large_vector = unit(large_vector + aspects[0].embed_mirrored(large))
         face_px, sharp_px = np.exp(shares @ np.log([(each.face_px, each.sharp_px) for each in aspects])).tolist()
         clarity = float(shares @ np.linalg.norm(vectors, axis=1))
-        small_vector = unit(shares @ vectors).astype(np.float32)
-        return Probe(aspects[0].face, small_vector, large_vector, face_px, sharp_px, clarity)
+        best, small_vector = aspects[0], unit(shares @ vectors).astype(np.float32)
+        return Probe(best.face, small_vector, large_vector, face_px, sharp_px, clarity, best.sharpness.is_smeared)

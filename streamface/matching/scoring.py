@@ -127,7 +127,7 @@ class Matcher:
             and chance_of_any(log_chances[order[1]], people) < 0.001
         ):
             rival = candidates[1].person
-        is_poor = size < POOR_SIZE_PX or probe.clarity < fit.clear_above
+        is_poor = size < POOR_SIZE_PX or probe.clarity < fit.clear_above or probe.is_smeared
         chance = chance_of_any(log_chances[order[0]], people)
         rules_out = not is_poor and chance > USUAL_CHANCE and scores.max() < fit.floors[self._reconstructor]
         return Scores(candidates, chance, rival, bool(rules_out), is_poor)

@@ -4,8 +4,16 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 from streamface.learning.people import face_of
-from streamface.matching.sharpness import COARSE_PERIODS, FINE_PERIODS, fall_of, sharp_width_px
+from streamface.matching.sharpness import COARSE_PERIODS, FINE_PERIODS, Sharpness
 from tests.footage import EILEEN, GRACE, head
+
+
+def fall_of(face):
+    return Sharpness.of(face).fall
+
+
+def sharp_width_px(face, face_px):
+    return Sharpness.of(face).width_px(face_px)
 
 
 def noise(seed):
@@ -32,3 +40,9 @@ def test_exposure_is_not_taken_for_blur():
     face = face_of(head(EILEEN)).astype(np.float32)
     assert fall_of(0.2 * face + 90) == pytest.approx(fall_of(face), abs=0.01)
     assert sharp_width_px(np.full_like(face, 90), 40) == 40
+
+
+@pytest.mark.parametrize("name", [EILEEN, GRACE])
+@pytest.mark.parametrize(("box", "expected"), [((1, 1), False), ((7, 7), False), ((15, 1), True), ((1, 15), True)])
+def test_only_blur_in_one_direction_is_a_smear(name, box, expected):
+    assert Sharpness.of(cv2.blur(face_of(head(name)), box)).is_smeared == expected

@@ -53,6 +53,13 @@ def test_a_stranger_is_not_named_however_they_are_seen(tmp_path, gallery, width_
     assert track.verdict == "inconclusive" or width_px >= 16
 
 
+def test_a_face_smeared_by_motion_rules_no_one_out(tmp_path, gallery):
+    (gallery / f"{GRACE}.jpg").unlink()
+    images = [cv2.blur(image, (9, 1)) for image in film(lambda t: [(GRACE, 80 + t, 60, 48)], 10)]
+    (track,) = tracks(write(tmp_path / "a.mp4", images), watchlist=gallery)
+    assert (track.verdict, track.reason) == ("inconclusive", "too small, brief or blurred to say")
+
+
 def test_an_enrolled_person_seen_badly_is_never_unknown(tmp_path):
     images = [
         cv2.GaussianBlur(image, (0, 0), 3.2)
