@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
+from streamface.errors import SourceError
 from streamface.events import Event, Observer, Progress, SourceEvent
 from streamface.ingest.recordings import Recording
 from streamface.ingest.sources import Source
@@ -102,6 +103,14 @@ def passes_in(
             return_freed_memory()
         if step.index % 8 == 0:
             yield Progress(source.name, step.time_s, min(passes.open_since_s, step.time_s))
+
+
+def heed(event: SourceEvent, observer: Observer) -> None:
+    """For a job that reports no events: a source's failure ends it, and its other troubles are warnings."""
+    if event.state == "failed":
+        raise SourceError(f"cannot read {event.source}: {event.message}")
+    if event.message:
+        observer.warn(f"{event.source}: {event.message}")
 
 
 def judged(items: Iterator[Pass | SourceEvent | Progress], judge: Judge) -> Iterator[Event | Progress]:

@@ -16,7 +16,7 @@ from streamface.ingest.recordings import Recording
 from streamface.ingest.sources import Source, find_sources
 from streamface.matching.evidence import Aspect
 from streamface.matching.passes import Pass, Passes
-from streamface.pipeline import Kit, glimpses_in
+from streamface.pipeline import Kit, glimpses_in, heed
 from streamface.reconstruction import RECONSTRUCTORS, uses_face_prior
 from streamface.reconstruction.imaging import View
 from streamface.settings import Camera
@@ -61,8 +61,7 @@ def _best_windows(source: Source, kit: Kit, observer: Observer) -> Iterator[tupl
     duration_s, reconstructor = None, RECONSTRUCTORS["shift-add"](kit.linear.prior, kit.settings.constraint)
     for step, seen in glimpses_in(source, kit, reconstructor, threading.Event()):
         if isinstance(step, SourceEvent):
-            if step.state == "failed":
-                raise SourceError(f"cannot read {step.source}: {step.message}")
+            heed(step, observer)
             duration_s = step.duration_s
             continue
         observer.step(source.name, step.time_s, duration_s)

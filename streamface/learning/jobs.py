@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from streamface.errors import SourceError, UsageError
+from streamface.errors import UsageError
 from streamface.events import Observer, Progress, SourceEvent
 from streamface.files import Draft, save_arrays
 from streamface.ingest.photos import is_photo
@@ -23,7 +23,7 @@ from streamface.matching.evidence import Probe
 from streamface.matching.features import FEATURES
 from streamface.matching.passes import Pass
 from streamface.matching.templates import SIZES_PX
-from streamface.pipeline import Kit, passes_in
+from streamface.pipeline import Kit, heed, passes_in
 from streamface.reconstruction import VARIANTS, variant
 from streamface.running.matchers import SHIPPED, Matchers, find_calibration
 from streamface.settings import Camera
@@ -101,8 +101,7 @@ def _strangers_in(sources: list[Source], kit: Kit, observer: Observer) -> list[P
             if isinstance(item, Pass) and item.is_over:
                 probes.append(item.evidence.probe(kit.networks.large))
             elif isinstance(item, SourceEvent):
-                if item.state == "failed":
-                    raise SourceError(f"cannot read {item.source}: {item.message}")
+                heed(item, observer)
                 duration_s = item.duration_s
             elif isinstance(item, Progress):
                 observer.step(source.name, item.time_s, duration_s)

@@ -60,6 +60,8 @@ def test_a_recorders_half_height_video_is_stretched_and_the_warning_says_how_to_
     assert f"Named: {EILEEN}, {GRACE}" in done.stderr
     assert min(tops(done)) > 240 > max(tops(undone), default=0)
     assert "warning" not in undone.stderr
+    for command in ("enhance", "calibrate"):
+        assert "stretched to 4:3" in footage.run(command, tmp_path / "a.mp4", "--out", tmp_path / command).stderr
 
 
 @pytest.mark.parametrize("size", [(96, 128), (192, 64)])
