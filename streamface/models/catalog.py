@@ -95,8 +95,11 @@ def _fetch_missing(observer: Observer) -> None:
 def download(model: HubModel, folder: Path) -> Path:
     """Fetches one model into a folder, where it appears only once its hash is right."""
     import huggingface_hub
+    from huggingface_hub import constants
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    # The environment's value overrides any that is passed, and one over 24 days overflows in httpcore2 2.19.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 24 * 3600)
     name = model.file_names[0]
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -58,6 +58,11 @@ def test_a_refusal_or_a_wrong_hash_is_one_line_and_leaves_no_model(own_cache, fi
     assert not list(own_cache.rglob("*.onnx"))
 
 
+def test_a_timeout_set_to_all_but_forever_does_not_stop_the_fetch(own_cache):
+    with Web(FILES) as hub:
+        assert locate(hub.url, HF_HUB_ETAG_TIMEOUT="2000000000") == ["['sface', 'yunet']"]
+
+
 def test_a_hub_that_never_answers_is_given_up_on(own_cache):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         warning, found = locate(f"http://127.0.0.1:{silent.getsockname()[1]}")
