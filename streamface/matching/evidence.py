@@ -136,18 +136,27 @@ class Evidence:
     def weight(self) -> float:
         return sum(aspect.weight for aspect in self._aspects)
 
+    def _weighed_aspects(self) -> tuple[list[Aspect], np.ndarray]:
+        aspects = self.aspects
+        weights = np.array([aspect.weight for aspect in aspects])
+        return aspects, weights / weights.sum()
+
+    @property
+    def small(self) -> np.ndarray:
+        """The small network's unit vector for the whole track."""
+        aspects, shares = self._weighed_aspects()
+        return unit(shares @ [aspect.vector for aspect in aspects]).astype(np.float32)
+
     def probe(self, large: RestoringEmbedder | None, most: int = MAX_EMBEDDED) -> Probe:
         """The large embedder sees at `most` so many pictures: aspects, or a lone aspect and its mirror image."""
-        aspects = self.aspects
-        shares = np.array([aspect.weight for aspect in aspects])
-        shares /= shares.sum()
-        vectors, large_vector = np.array([aspect.vector for aspect in aspects]), None
+        aspects, shares = self._weighed_aspects()
+        large_vector = None
         if large:
             chosen = np.flatnonzero(shares >= 0.4 * shares[0])[:most]
             large_vector = unit(shares[chosen] @ [aspects[index].embed(large) for index in chosen]).astype(np.float32)
             if len(chosen) == 1 < most:
                 large_vector = unit(large_vector + aspects[0].embed_mirrored(large))
         face_px, sharp_px = np.exp(shares @ np.log([(each.face_px, each.sharp_px) for each in aspects])).tolist()
-        clarity = float(shares @ np.linalg.norm(vectors, axis=1))
-        best, small_vector = aspects[0], unit(shares @ vectors).astype(np.float32)
-        return Probe(best.face, small_vector, large_vector, face_px, sharp_px, clarity, best.sharpness.is_smeared)
+        clarity = float(shares @ np.linalg.norm([aspect.vector for aspect in aspects], axis=1))
+        best = aspects[0]
+        return Probe(best.face, self.small, large_vector, face_px, sharp_px, clarity, best.sharpness.is_smeared)

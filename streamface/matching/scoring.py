@@ -76,7 +76,7 @@ class Matcher:
 
         On a list of thousands, everyone has some likeness to someone, so more is asked.
         """
-        cosines = self._small @ evidence.probe(None).small
+        cosines = self._small @ evidence.small
         best = cosines.max(initial=0)
         shared = max((cosines.sum() - best) / (len(cosines) + 1), 0)
         return bool(best - shared > np.interp(len(cosines), [400, 4000], [SAME_FACE, SURELY_SAME_FACE]))
