@@ -69,7 +69,7 @@ File = Annotated[Path, AfterValidator(_beside_settings)]
 Number = Annotated[float, BeforeValidator(_not_a_flag)]
 Seconds = Annotated[Number, BeforeValidator(_seconds), Field(ge=0)]
 FaceWidth = Annotated[Number, Field(ge=4, le=1000)]
-Aspect = Annotated[Number, BeforeValidator(_ratio), Field(ge=0.2, le=5)]
+AspectRatio = Annotated[Number, BeforeValidator(_ratio), Field(ge=0.2, le=5)]
 Region = Annotated[tuple[float, float, float, float], AfterValidator(_region)]
 
 
@@ -83,7 +83,7 @@ class Camera(Table):
     url: str = Field(repr=False)
     name: str | None = None
     min_face: FaceWidth | None = None
-    aspect: Aspect | None = None
+    aspect: AspectRatio | None = None
     search: tuple[Region, ...] = ()
     ignore: tuple[Region, ...] = ()
     calibration: File | None = None
@@ -134,7 +134,7 @@ class Settings(Table):
     cameras: tuple[Camera, ...] = ()
     false_alarm_rate: Number = Field(default=0.001, ge=1e-9, le=0.5)
     min_face: FaceWidth = 8
-    aspect: Aspect | None = None
+    aspect: AspectRatio | None = None
     reconstructor: ReconstructorName = "shift-add"
     constraint: Literal["outliers", "variance"] = "outliers"
     models: File | None = None

@@ -34,7 +34,7 @@ def enhance(
     source: Annotated[str, typer.Argument(help="A recording, a still or a folder of them.", metavar="SOURCE")],
     out: Annotated[Path, option("The folder for the pictures.", metavar="DIR")],
     min_face: o.MinFace = None,
-    aspect: o.Aspect = None,
+    aspect: o.AspectRatio = None,
     from_s: o.FromTime = None,
     to_s: o.ToTime = None,
     pipeline: o.Pipeline = None,
@@ -73,7 +73,7 @@ def calibrate(
         float | None, option("The rate that it must support.", metavar="RATE", default="0.001")
     ] = None,
     min_face: o.MinFace = None,
-    aspect: o.Aspect = None,
+    aspect: o.AspectRatio = None,
     pipeline: o.Pipeline = None,
     models: o.Models = None,
     reconstructor: o.Reconstructor = None,

@@ -19,7 +19,9 @@ MODELS, OUTPUTS, ALERTS, SCALE = "Models", "Outputs", "Live cameras and alerts",
 
 Pipeline = Annotated[Path | None, option("A TOML file of settings. Options override it.", metavar="TOML")]
 MinFace = Annotated[float | None, option("Search for faces down to this width.", metavar="PX", default="8")]
-Aspect = Annotated[str | None, option("The true shape of a picture that looks squeezed, such as 16:9.", metavar="W:H")]
+AspectRatio = Annotated[
+    str | None, option("The true shape of a picture that looks squeezed, such as 16:9.", metavar="W:H")
+]
 FromTime = Annotated[str | None, option("Start here: seconds, MM:SS or HH:MM:SS.", "--from", metavar="TIME")]
 ToTime = Annotated[str | None, option("Stop here.", "--to", metavar="TIME")]
 Models = Annotated[

@@ -29,7 +29,7 @@ def watch(
         float | None, option("The chance that one stranger's pass is named as anyone.", metavar="RATE", default="0.001")
     ] = None,
     min_face: o.MinFace = None,
-    aspect: o.Aspect = None,
+    aspect: o.AspectRatio = None,
     from_s: o.FromTime = None,
     to_s: o.ToTime = None,
     start_time: Annotated[
