@@ -83,14 +83,22 @@ def sample(image: np.ndarray, to_image: np.ndarray, side: int, *, enlarging: int
     step = scale_of(to_image)
     if step > 1.4:
         fine = min(int(np.ceil(step)), 8)
-        large = _warp(image, compose(to_image, grid(side * fine, side)), side * fine, cv2.INTER_LINEAR)
+        large = warp(image, compose(to_image, grid(side * fine, side)), (side * fine, side * fine), cv2.INTER_LINEAR)
         return cv2.resize(large, (side, side), interpolation=cv2.INTER_AREA)
-    return _warp(image, to_image, side, enlarging)
+    return warp(image, to_image, (side, side), enlarging)
 
 
-def _warp(image: np.ndarray, to_image: np.ndarray, side: int, interpolation: int) -> np.ndarray:
+def warp(image: np.ndarray, to_image: np.ndarray, size: tuple[int, int], interpolation: int) -> np.ndarray:
     flags = interpolation | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(image, to_image, (side, side), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return cv2.warpAffine(image, to_image, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+
+def cut(image: np.ndarray, left: int, top: int, width: int, height: int) -> np.ndarray:
+    """A rectangle of a picture, with the picture's edge repeated wherever the rectangle leaves it."""
+    if left >= 0 and top >= 0 and left + width <= image.shape[1] and top + height <= image.shape[0]:
+        return image[top : top + height, left : left + width]
+    rows, columns = np.arange(top, top + height), np.arange(left, left + width)
+    return image.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
 
 
 def centres(boxes_xywh: np.ndarray) -> np.ndarray:

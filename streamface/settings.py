@@ -44,6 +44,12 @@ def _ratio(value: Any) -> Any:
     return float(found[1]) / float(found[2] or 1)
 
 
+def _quarter_turns(degrees: int) -> int:
+    if degrees % 90:
+        raise ValueError("give 90, 180 or 270 degrees")
+    return degrees % 360
+
+
 def _moment(value: Any) -> Any:
     try:
         moment = datetime.fromisoformat(value) if isinstance(value, str) else value
@@ -70,6 +76,7 @@ Number = Annotated[float, BeforeValidator(_not_a_flag)]
 Seconds = Annotated[Number, BeforeValidator(_seconds), Field(ge=0)]
 FaceWidth = Annotated[Number, Field(ge=4, le=1000)]
 AspectRatio = Annotated[Number, BeforeValidator(_ratio), Field(ge=0.2, le=5)]
+Rotation = Annotated[int, BeforeValidator(_not_a_flag), AfterValidator(_quarter_turns)]
 Region = Annotated[tuple[float, float, float, float], AfterValidator(_region)]
 
 
@@ -84,6 +91,7 @@ class Camera(Table):
     name: str | None = None
     min_face: FaceWidth | None = None
     aspect: AspectRatio | None = None
+    rotate: Rotation | None = None
     search: tuple[Region, ...] = ()
     ignore: tuple[Region, ...] = ()
     calibration: File | None = None
@@ -135,6 +143,7 @@ class Settings(Table):
     false_alarm_rate: Number = Field(default=0.001, ge=1e-9, le=0.5)
     min_face: FaceWidth = 8
     aspect: AspectRatio | None = None
+    rotate: Rotation = 0
     reconstructor: ReconstructorName = "shift-add"
     constraint: Literal["outliers", "variance"] = "outliers"
     models: File | None = None

@@ -38,6 +38,7 @@ def test_a_file_saved_by_notepad_works_and_options_override_it(tmp_path):
         ("min_face = nan", "min_face cannot be"),
         ('aspect = "16:0"', "such as 16:9"),
         ('aspect = "wide"', "such as 16:9"),
+        ("rotate = 45", "give 90, 180 or 270"),
         ("aspect = 169", "aspect cannot be"),
         ("min_face = true", "min_face cannot be"),
         (

@@ -22,6 +22,7 @@ MinFace = Annotated[float | None, option("Search for faces down to this width.",
 AspectRatio = Annotated[
     str | None, option("The true shape of a picture that looks squeezed, such as 16:9.", metavar="W:H")
 ]
+Rotate = Annotated[int | None, option("Turn the picture clockwise: 90, 180 or 270.", metavar="DEGREES")]
 FromTime = Annotated[str | None, option("Start here: seconds, MM:SS or HH:MM:SS.", "--from", metavar="TIME")]
 ToTime = Annotated[str | None, option("Stop here.", "--to", metavar="TIME")]
 Models = Annotated[

@@ -30,6 +30,7 @@ def watch(
     ] = None,
     min_face: o.MinFace = None,
     aspect: o.AspectRatio = None,
+    rotate: o.Rotate = None,
     from_s: o.FromTime = None,
     to_s: o.ToTime = None,
     start_time: Annotated[

@@ -1,24 +1,23 @@
 """Turns a video's packets into upright frames with true times, for files and cameras alike."""
 
-import math
 import warnings
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 import av
-import cv2
 import numpy as np
 from av.video.frame import PictureType
 
 from streamface.errors import SourceError
 from streamface.ingest.fields import one_field
 from streamface.ingest.frames import Frame, yuv_to_bgr
-from streamface.ingest.shapes import Shape
+from streamface.ingest.shapes import Declared, Shape
 
 warnings.filterwarnings("ignore", "The demuxer did not use")  # such as the TLS options, on a plain connection
 
 MAX_FRAME_PIXELS = 8192 * 8192
 _TEXT_CODECS = {"ansi", "bintext", "xbin", "idf"}  # FFmpeg will draw a text file as a video
+_READ_AS_THEY_ARE = {f"{kind}{chroma}p" for kind in ("yuv", "yuvj") for chroma in (420, 422, 444)}
 _BT709, _FULL_RANGE = 1, 2
 
 
@@ -76,14 +75,14 @@ class Decoder:
     def __init__(
         self,
         stream: av.VideoStream,
+        shape: Shape,
         *,
         origin_s: float | None = None,
         start_time: datetime | None = None,
-        aspect: float | None = None,
     ) -> None:
         self._context = stream.codec_context
         self._time_base = float(stream.time_base or 0)
-        self._shape = Shape(float(stream.sample_aspect_ratio or 1), aspect)
+        self._shape, self._pixel = shape, float(stream.sample_aspect_ratio or 1)
         # AVI and raw streams have no presentation times, and FFmpeg's guesses at them can come out of order.
         self._is_counted = bool(av.format.Flags(stream.container.format.flags) & av.format.Flags.no_timestamps)
         self._in_decoding_order = stream.container.format.name in ("avi", "asf")
@@ -95,10 +94,8 @@ class Decoder:
         self._follows_loss = False
         self._held: list[Frame] = []
         self.index = self.frames = self.damaged_frames = 0
-
-    @property
-    def remark(self) -> str | None:
-        return self._shape.remark(self._context.width, self._context.height)
+        self.remark: str | None = None
+        """What the user should hear of the last frame's shape."""
 
     def decode(self, packet: av.Packet | None) -> Iterator[Frame]:
         """The frames that a packet completes; None, at the end, gives those still held back."""
@@ -113,6 +110,7 @@ class Decoder:
             self.damaged_frames += 1
             self._smeared_since_s = self.clock.last_s or 0.0
         for picture in pictures:
+            check_size(picture.width, picture.height)
             stamp = None if self._is_counted else picture.dts if self._in_decoding_order else picture.pts
             time_s = self.clock(None if stamp is None else stamp * self._time_base)
             self.index += 1
@@ -143,30 +141,23 @@ class Decoder:
         return frames
 
     def _frame(self, picture: av.VideoFrame, time_s: float) -> Frame:
-        turns, is_interlaced = round(picture.rotation / 90) % 4, picture.interlaced_frame
-        is_rgb = picture.format.is_rgb or picture.format.has_palette
-        width, height = self._shape.true_size(picture.width, picture.height, is_sideways=turns % 2 == 1)
-        check_size(width, height)
-        if picture.format.name not in ("yuv420p", "yuvj420p") or width != picture.width:
+        declared = Declared(picture.width, picture.height, self._pixel, round(picture.rotation / 90) % 4)
+        layout, self.remark = self._shape.layout(declared), self._shape.remark(declared)
+        if layout:
+            check_size(*layout.size)
+        is_interlaced, is_rgb = picture.interlaced_frame, picture.format.is_rgb or picture.format.has_palette
+        if picture.format.name not in _READ_AS_THEY_ARE:
             picture = self._reformatter.reformat(
-                picture, width, format="bgr24" if is_rgb else "yuv420p", interpolation="BICUBIC"
+                picture, format="bgr24" if is_rgb else "yuv420p", interpolation="BICUBIC"
             )
         if is_rgb:
             flat = Frame.from_bgr(picture.to_ndarray())
             planes, to_bgr = [flat.luma, *flat.chroma], flat.to_bgr
         else:
             planes = [np.frombuffer(p, np.uint8).reshape(p.height, p.line_size)[:, : p.width] for p in picture.planes]
-            is_full = picture.color_range == _FULL_RANGE or picture.format.name == "yuvj420p"
+            is_full = picture.color_range == _FULL_RANGE or picture.format.name.startswith("yuvj")
             to_bgr = yuv_to_bgr(bt709=picture.colorspace == _BT709, full_range=is_full)
         if is_interlaced:
             planes = [one_field(plane) for plane in planes]
-        if height != picture.height:
-            planes = [_stretched(plane, height / picture.height) for plane in planes]
-        if turns:
-            planes = [np.ascontiguousarray(np.rot90(plane, turns)) for plane in planes]
         wall_time = self._start_time + timedelta(seconds=time_s) if self._start_time else None
-        return Frame(self.index - 1, time_s, planes[0], (planes[1], planes[2]), to_bgr, wall_time)
-
-
-def _stretched(plane: np.ndarray, factor: float) -> np.ndarray:
-    return cv2.resize(plane, (plane.shape[1], math.ceil(len(plane) * factor)), interpolation=cv2.INTER_CUBIC)
+        return Frame(self.index - 1, time_s, planes[0], (planes[1], planes[2]), to_bgr, wall_time, layout)

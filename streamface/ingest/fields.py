@@ -17,3 +17,7 @@ def one_field(plane: np.ndarray) -> np.ndarray:
     whole = plane.copy()
     whole[1:-1:2] = cv2.addWeighted(plane[:-2:2], 0.5, plane[2::2], 0.5, 0)
     return whole
+
+
+def uncombed(plane: np.ndarray) -> np.ndarray:
+    return one_field(plane) if is_combed(plane) else plane

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from typing import Self
 
 import cv2
 import numpy as np
 
-from streamface.ingest.fields import is_combed, one_field
+from streamface import geometry
+from streamface.ingest.fields import uncombed
+from streamface.ingest.layouts import Layout, resized
 
 WINDOW_FRAMES = 5
 """So many neighbouring frames are fused into one picture of a face."""
@@ -27,9 +29,10 @@ def yuv_to_bgr(*, bt709: bool, full_range: bool) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Frame:
-    """An upright picture with square pixels. The chroma planes have the luma's size, or half of it.
+    """Its size and regions are those of the upright picture with square pixels, which a `layout` makes of the planes.
 
-    `index` counts a source's frames, dropped ones too, so frames are neighbours when it rises by one.
+    The chroma planes have the luma's size, or half of it either way. `index` counts a source's frames, dropped ones
+    too, so frames are neighbours when it rises by one.
     """
 
     index: int
@@ -38,6 +41,7 @@ class Frame:
     chroma: tuple[np.ndarray, np.ndarray]
     to_bgr: np.ndarray
     wall_time: datetime | None = None
+    layout: Layout | None = None
 
     @classmethod
     def from_bgr(
@@ -48,7 +52,25 @@ class Frame:
 
     @property
     def size(self) -> tuple[int, int]:
-        return self.luma.shape[1], self.luma.shape[0]
+        return self.layout.size if self.layout else (self.luma.shape[1], self.luma.shape[0])
+
+    def grey(self, left: int, top: int, width: int, height: int) -> np.ndarray:
+        """The luma of a rectangle, with the frame's edge repeated wherever the rectangle leaves it."""
+        if self.layout:
+            return self.layout.region(self.luma, (left, top, left + width, top + height), (width, height))
+        return geometry.cut(self.luma, left, top, width, height)
+
+    def thumbnail(self, shrink: int) -> np.ndarray:
+        """The luma, smaller by a power of two."""
+        columns, rows = (max(side // shrink, 1) for side in self.size)
+        small, step = self.luma, 1
+        while 2 * step < shrink and min(small.shape) > 1:  # OpenCV halves far faster than it quarters
+            height, width = (side // 2 for side in small.shape)
+            small, step = resized(small[: 2 * height, : 2 * width], (width, height)), 2 * step
+        if self.layout:
+            whole = 0, 0, columns * shrink, rows * shrink
+            return self.layout.region(small, whole, (columns, rows), step_xy=(step, step))
+        return resized(small[: 2 * rows, : 2 * columns], (columns, rows))
 
     def bgr(
         self, left: int = 0, top: int = 0, right: int | None = None, bottom: int | None = None, *, zoom: float = 1.0
@@ -57,18 +79,18 @@ class Frame:
 
         A region that shows two moments in alternate rows keeps only one.
         """
-        luma = self.luma[top:bottom, left:right]
-        luma = one_field(luma) if is_combed(luma) else luma
-        rows, columns = luma.shape
-        step = 1 if self.chroma[0].shape == self.luma.shape else 2
-        region = np.s_[top // step : -(-(top + rows) // step), left // step : -(-(left + columns) // step)]
-        size = max(1, round(columns * min(zoom, 1))), max(1, round(rows * min(zoom, 1)))
-        planes = [_resized(plane, size) for plane in (luma, self.chroma[0][region], self.chroma[1][region])]
-        image = cv2.transform(cv2.merge(planes), self.to_bgr)
+        width, height = self.size
+        right, bottom = min(right or width, width), min(bottom or height, height)
+        size = max(1, round((right - left) * min(zoom, 1))), max(1, round((bottom - top) * min(zoom, 1)))
+        image = cv2.transform(cv2.merge(self._planes(left, top, right, bottom, size)), self.to_bgr)
         return cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC) if zoom > 1 else image
 
-
-def _resized(plane: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    if plane.shape[::-1] == size:
-        return plane
-    return cv2.resize(plane, size, interpolation=cv2.INTER_AREA if size[0] < plane.shape[1] else cv2.INTER_LINEAR)
+    def _planes(self, left: int, top: int, right: int, bottom: int, size: tuple[int, int]) -> list[np.ndarray]:
+        down, across = (1 + (part < whole) for part, whole in zip(self.chroma[0].shape, self.luma.shape, strict=True))
+        if self.layout:
+            region = partial(self.layout.region, rectangle=(left, top, right, bottom), size=size)
+            chroma = [region(plane, step_xy=(across, down)) for plane in self.chroma]
+            return [region(self.luma, may_be_combed=True), *chroma]
+        inside = np.s_[top // down : -(-bottom // down), left // across : -(-right // across)]
+        planes = uncombed(self.luma[top:bottom, left:right]), self.chroma[0][inside], self.chroma[1][inside]
+        return [resized(plane, size) for plane in planes]

@@ -20,6 +20,7 @@ from streamface.ingest.backlog import Backlog
 from streamface.ingest.decoding import Decoder, video_stream
 from streamface.ingest.frames import WINDOW_FRAMES, Frame
 from streamface.ingest.health import Counts, Health
+from streamface.ingest.shapes import Shape
 from streamface.threads import cores
 
 FIRST_RETRY_S, LONGEST_RETRY_S, REFUSED_LOGIN_RETRY_S = 0.5, 30.0, 900.0
@@ -35,7 +36,7 @@ class LiveStream:
     timeout_s: float = 10.0
     ca_file: Path | None = None
     transport: str = "tcp"
-    aspect: float | None = None
+    shape: Shape = field(default_factory=Shape)
 
     def read(self, stop: threading.Event) -> Iterator[Frame | SourceEvent]:
         """Frames and changes of state, until `stop` is set. Times count from the first frame."""
@@ -193,7 +194,7 @@ class _Reader:
     def _decode(
         self, stream: av.VideoStream, arrivals: Iterable[tuple[float, av.Packet]], undecoded: Callable[[], int]
     ) -> None:
-        decoder = Decoder(stream, aspect=self._stream.aspect)
+        decoder = Decoder(stream, self._stream.shape)
         first_index, damaged_before, undecoded_before = self._index + 1, self._damaged, self._undecoded
         first_s, health = None, Health(time.monotonic(), Counts(0, 0, self._dropped))
         for arrived, packet in itertools.chain(arrivals, [(None, None)]):

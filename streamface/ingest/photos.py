@@ -27,6 +27,7 @@ SUFFIXES = {
     ".pgm",
     ".ppm",
 }
+_TOO_LARGE = f"it is larger than the limit of {MAX_PHOTO_PIXELS // 10**6} megapixels"
 _FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "HEIF", "BMP", "TIFF", "PPM", "GIF"]
 
 pi_heif.register_heif_opener()
@@ -47,18 +48,21 @@ def is_photo(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES or photo_format(path) is not None
 
 
+def check_size(width: int, height: int) -> None:
+    if width * height > MAX_PHOTO_PIXELS:
+        raise SourceError(_TOO_LARGE)
+
+
 def read_photo(file: Path | io.BytesIO, *, max_side: int | None = None) -> np.ndarray:
     """The upright BGR picture, shrunk if need be to `max_side`."""
-    too_large = SourceError(f"it is larger than the limit of {MAX_PHOTO_PIXELS // 10**6} megapixels")
     try:
         with Image.open(file, formats=_FORMATS) as opened:
-            if opened.width * opened.height > MAX_PHOTO_PIXELS:
-                raise too_large
+            check_size(*opened.size)
             if max_side:
                 opened.draft(None, (max_side // 2, max_side // 2))
             image = _as_rgb(ImageOps.exif_transpose(opened))
     except Image.DecompressionBombError:
-        raise too_large from None
+        raise SourceError(_TOO_LARGE) from None
     except Image.UnidentifiedImageError:
         raise SourceError("it is not a picture, or is broken") from None
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:

@@ -5,19 +5,18 @@ import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
 import av
-import cv2
 
 from streamface.errors import SourceError
 from streamface.events import SourceEvent
 from streamface.ingest import photos
-from streamface.ingest.decoding import Decoder, check_size, video_stream
+from streamface.ingest.decoding import Decoder, video_stream
 from streamface.ingest.frames import Frame
-from streamface.ingest.shapes import Shape
+from streamface.ingest.shapes import Declared, Shape
 from streamface.threads import cores
 
 _FILES_ONLY = {"protocol_whitelist": "file"}  # a playlist that poses as a recording must not make us fetch anything
@@ -28,14 +27,14 @@ _SURE_TO_SEEK = ("mov", "matroska", "flv")
 
 @dataclass(frozen=True)
 class Recording:
-    """A file, and the stretch of it to read. `aspect` is its picture's true width over its height, if given."""
+    """A file, and the stretch of it to read."""
 
     name: str
     path: Path
     from_s: float = 0.0
     to_s: float = math.inf
     start_time: datetime | None = None
-    aspect: float | None = None
+    shape: Shape = field(default_factory=Shape)
 
     @property
     def is_still(self) -> bool:
@@ -65,13 +64,12 @@ class Recording:
             ) from None
 
     def _still(self) -> Iterator[Frame | SourceEvent]:
-        image = photos.read_photo(self.path)
-        if self.aspect:
-            size = Shape(aspect=self.aspect).true_size(image.shape[1], image.shape[0])
-            check_size(*size)
-            image = cv2.resize(image, size, interpolation=cv2.INTER_CUBIC)
+        frame = Frame.from_bgr(photos.read_photo(self.path), wall_time=self.start_time)
+        layout = self.shape.layout(Declared(*frame.size, is_still=True))
+        if layout:
+            photos.check_size(*layout.size)
         yield SourceEvent(source=self.name, state="opened", duration_s=0.0)
-        yield Frame.from_bgr(image, wall_time=self.start_time)
+        yield replace(frame, layout=layout)
         yield SourceEvent(source=self.name, state="ended", duration_s=0.0, frames=1)
 
     @contextmanager
@@ -94,7 +92,10 @@ class Recording:
             stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", min(cores(), 8)
             origin_s = self._first_stamp_s() if self.from_s > 0 else None
             seeks = origin_s is not None and _seek(container, stream, self.from_s)
-            decoder = Decoder(stream, origin_s=origin_s if seeks else None, start_time=start_time, aspect=self.aspect)
+            decoder = Decoder(stream, self.shape, origin_s=origin_s if seeks else None, start_time=start_time)
+            packets, frames, whole, skipped = _Packets(container, stream), 0, True, None
+            decoded = itertools.chain.from_iterable(map(decoder.decode, packets))
+            first = list(itertools.islice(decoded, 1))  # only a frame tells how the picture lies
             yield SourceEvent(
                 source=self.name,
                 state="opened",
@@ -102,8 +103,7 @@ class Recording:
                 duration_s=duration_s,
                 time=start_time.isoformat() if start_time else None,
             )
-            packets, frames, whole, skipped = _Packets(container, stream), 0, True, None
-            for frame in itertools.chain.from_iterable(map(decoder.decode, packets)):
+            for frame in itertools.chain(first, decoded):
                 if skipped is None:
                     skipped = round(frame.time_s * float(stream.average_rate or 0)) if seeks else 0
                 if frame.time_s >= self.to_s or stop.is_set():
@@ -133,7 +133,7 @@ class Recording:
     def _first_stamp_s(self) -> float | None:
         """Where times count from. What a container declares as its start is not always its first frame's stamp."""
         with self._open() as (container, stream):
-            decoder = Decoder(stream)
+            decoder = Decoder(stream, self.shape)
             next(itertools.chain.from_iterable(map(decoder.decode, _Packets(container, stream))), None)
             return decoder.clock.origin_s
 

@@ -12,6 +12,7 @@ from streamface.errors import UsageError
 from streamface.files import check_reachable
 from streamface.ingest.live import LiveStream
 from streamface.ingest.recordings import Recording
+from streamface.ingest.shapes import Shape
 from streamface.settings import Camera, Settings
 
 SCHEMES = ("rtsp", "rtsps", "http", "https")
@@ -93,10 +94,11 @@ def find_sources(cameras: list[Camera], settings: Settings) -> list[Source]:
 
 
 def _feeds(camera: Camera, settings: Settings) -> list[Recording] | list[LiveStream]:
-    url, ca_file, aspect = camera.url, camera.ca_file or settings.ca_file, camera.aspect or settings.aspect
+    url, ca_file = camera.url, camera.ca_file or settings.ca_file
+    shape = Shape(camera.aspect or settings.aspect, settings.rotate if camera.rotate is None else camera.rotate)
     if re.fullmatch(r"webcam(:.+)?|/dev/(video\d+|v4l/.+)", url):
         device = url.removeprefix("webcam").removeprefix(":") or "0"
-        return [LiveStream(camera.name or url, f"webcam:{device}", settings.timeout, aspect=aspect)]
+        return [LiveStream(camera.name or url, f"webcam:{device}", settings.timeout, shape=shape)]
     if scheme := re.match(r"\s*(\w+)://", url):
         if scheme[1].lower() not in SCHEMES:
             raise UsageError(f"cannot watch a {scheme[1]}:// URL: use {', '.join(SCHEMES)}, or a file's path")
@@ -104,9 +106,7 @@ def _feeds(camera: Camera, settings: Settings) -> list[Recording] | list[LiveStr
             check_reachable(ca_file)
             raise UsageError(f"there is no certificate file {ca_file}")
         url = passwords.encoded(url)
-        return [
-            LiveStream(camera.name or passwords.hide(url), url, settings.timeout, ca_file, camera.transport, aspect)
-        ]
+        return [LiveStream(camera.name or passwords.hide(url), url, settings.timeout, ca_file, camera.transport, shape)]
     path = Path(url)
     if path.is_dir():
         ours = frozenset(folder.resolve() for folder in (settings.watchlist, settings.store) if folder)
@@ -121,5 +121,5 @@ def _feeds(camera: Camera, settings: Settings) -> list[Recording] | list[LiveStr
         named = {camera.name or (url if path.exists() else passwords.hide(url)): path}
     stretch = settings.from_s or 0.0, settings.to_s or math.inf
     return [
-        Recording(readable(name), file.resolve(), *stretch, settings.start_time, aspect) for name, file in named.items()
+        Recording(readable(name), file.resolve(), *stretch, settings.start_time, shape) for name, file in named.items()
     ]

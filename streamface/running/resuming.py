@@ -18,6 +18,7 @@ _DECIDING = (
     "false_alarm_rate",
     "min_face",
     "aspect",
+    "rotate",
     "reconstructor",
     "constraint",
     "calibration",

@@ -32,10 +32,13 @@ class ReportSink:
         self._counts: Counter[str] = Counter()
         self._people: Counter[str] = Counter()
         self._states: dict[str, SourceEvent] = {}
+        self._remarks: dict[str, str] = {}
 
     def write(self, event: Event) -> None:
         if isinstance(event, SourceEvent):
             self._states[event.source] = event
+            if event.state == "opened" and event.message:
+                self._remarks[event.source] = event.message
         if not isinstance(event, TrackEvent):
             return
         self._counts[event.verdict] += 1
@@ -67,6 +70,8 @@ class ReportSink:
             counts=self._counts,
             people=sorted(self._people.items()),
             states=self._states.values(),
+            remarks=self._remarks,
+            shapes={source.name: source.feed.shape for source in self._run.sources},
             hashes=hashes,
             spools=self._spools,
             used=used,

@@ -3,7 +3,6 @@
 import math
 from functools import partial
 
-import cv2
 import numpy as np
 
 from streamface import geometry
@@ -43,14 +42,11 @@ class Search:
 
         Unless it `may_rest`, no level waits its turn and nothing is skimmed.
         """
-        columns, rows = (max(side // self._shrink, 1) for side in frame.size)
-        small = frame.luma[: rows * self._shrink, : columns * self._shrink]
-        for times in reversed(range(self._shrink.bit_length() - 1)):  # OpenCV halves far faster than it quarters
-            small = cv2.resize(small, (columns << times, rows << times), interpolation=cv2.INTER_AREA)
+        small = frame.thumbnail(self._shrink)
         if frame.size != self._size or frame.time_s >= self._sweep_s:
             self._size, self._sweep_s = frame.size, (frame.time_s // SWEEP_EVERY_S + 1) * SWEEP_EVERY_S
             self._levels = levels_for(self._zoom, self._shrink, min(frame.size))
-            self._mask = self._mask_of(rows, columns)
+            self._mask = self._mask_of(*small.shape)
         parts = []
         for level in self._levels:
             if may_rest and frame.time_s < level.next_s:

@@ -26,14 +26,6 @@ def rough_pose(box_xywh: np.ndarray, landmarks_xy: np.ndarray) -> np.ndarray:
     return geometry.similarity(scale, 0, geometry.centres(box_xywh) - 0.5 - geometry.FACE_CENTRE_XY * scale)
 
 
-def cut(image: np.ndarray, left: int, top: int, width: int, height: int) -> np.ndarray:
-    """A rectangle of a picture, with the picture's edge repeated wherever the rectangle leaves it."""
-    if left >= 0 and top >= 0 and left + width <= image.shape[1] and top + height <= image.shape[0]:
-        return image[top : top + height, left : left + width]
-    rows, columns = np.arange(top, top + height), np.arange(left, left + width)
-    return image.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
-
-
 def _shift(xy: np.ndarray) -> np.ndarray:
     return np.outer(xy, (0, 0, 1))
 
@@ -143,11 +135,6 @@ class Track:
 
     def _view(self, frame: Frame, corner_xy: np.ndarray, margin: int) -> np.ndarray:
         step, (columns, rows) = self._step, (side + 2 * margin for side in self._shape)
-        view = cut(
-            frame.luma,
-            round(corner_xy[0]) - margin * step,
-            round(corner_xy[1]) - margin * step,
-            columns * step,
-            rows * step,
-        )
+        left, top = round(corner_xy[0]) - margin * step, round(corner_xy[1]) - margin * step
+        view = frame.grey(left, top, columns * step, rows * step)
         return view if step == 1 else cv2.resize(view, (columns, rows), interpolation=cv2.INTER_AREA)

@@ -9,7 +9,7 @@ import numpy as np
 
 from streamface import geometry
 from streamface.ingest.frames import WINDOW_FRAMES, Frame
-from streamface.tracking.track import Track, cut
+from streamface.tracking.track import Track
 
 LARGE_FACE_PX = 44
 """From this width one frame is a window: a head's own turning then blurs more than further frames add."""
@@ -68,7 +68,7 @@ def cut_patch(frame: Frame, box_xywh: np.ndarray, pose: np.ndarray, width_px: fl
         for start, value, limit in ((x0, left, width), (y0, top, height))
     )
     x, y = (left - x0) // shrink, (top - y0) // shrink
-    image = cut(frame.bgr(x0, y0, x1, y1, zoom=1 / shrink), x, y, side, side)
+    image = geometry.cut(frame.bgr(x0, y0, x1, y1, zoom=1 / shrink), x, y, side, side)
     to_frame = geometry.grid(side, side * shrink, x0 + x * shrink, y0 + y * shrink)
     return Patch(image, geometry.compose(geometry.invert(to_frame), pose), box_xywh, frame.time_s, frame.wall_time)
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import streamface
-from streamface.ingest.shapes import Shape
+from streamface.ingest.shapes import Declared, Shape
 from tests import footage
 from tests.footage import BOTH, EILEEN, GALLERY, GRACE, both, film, named, of_kind, watch, write
 from tests.servers import Web
@@ -25,27 +25,32 @@ def assert_seen_in_their_true_places(events):
     assert [box[2] for box in places.values()] == pytest.approx([26, 26], rel=0.2)
 
 
-@given(st.integers(16, 4000), st.integers(16, 4000), st.floats(0.2, 5), st.booleans())
-def test_the_true_size_has_the_given_shape_and_keeps_every_pixel(width, height, aspect, is_sideways):
-    across, down = Shape(3, aspect).true_size(width, height, is_sideways=is_sideways)
-    assert (down / across if is_sideways else across / down) == pytest.approx(aspect, rel=0.04)
-    assert min(across - width, down - height) == 0
+@given(st.integers(16, 4000), st.integers(16, 4000), st.floats(0.2, 5), st.integers(0, 3), st.sampled_from([90, 270]))
+def test_the_true_size_has_the_given_shape_and_keeps_every_pixel(width, height, aspect, turns, rotate):
+    layout = Shape(aspect, rotate).layout(Declared(width, height, 3, turns))
+    across, down = layout.size if layout else (width, height)
+    assert down / across == pytest.approx(aspect, rel=0.04)
+    assert min(np.subtract((across, down) if turns % 2 else (down, across), (width, height))) == 0
 
 
 @pytest.mark.parametrize(
-    ("shape", "size", "expected"),
+    ("shape", "picture", "expected"),
     [
-        (Shape(), (960, 1080), (1920, 1080)),
-        (Shape(), (704, 288), (704, 528)),
-        (Shape(), (1080, 1920), (1080, 1920)),
-        (Shape(), (704, 576), (704, 576)),
-        (Shape(1.5), (960, 1080), (1440, 1080)),
-        (Shape(aspect=960 / 1080), (960, 1080), (960, 1080)),
+        (Shape(), Declared(960, 1080), (1920, 1080)),
+        (Shape(), Declared(704, 288), (704, 528)),
+        (Shape(rotate=90), Declared(960, 1080), (1080, 1920)),
+        (Shape(), Declared(1080, 1920), None),
+        (Shape(), Declared(704, 576), None),
+        (Shape(), Declared(960, 1080, pixel=1.5), (1440, 1080)),
+        (Shape(), Declared(960, 1080, turns=1), (1080, 960)),
+        (Shape(), Declared(960, 1080, is_still=True), None),
+        (Shape(aspect=960 / 1080), Declared(960, 1080), None),
     ],
 )
-def test_a_shape_is_guessed_only_for_a_recorders_size_that_nothing_else_explains(shape, size, expected):
-    assert shape.true_size(*size) == expected
-    assert bool(shape.remark(*size)) == (expected in ((1920, 1080), (704, 528)))
+def test_a_shape_is_guessed_only_for_a_recorders_size_that_nothing_else_explains(shape, picture, expected):
+    layout = shape.layout(picture)
+    assert (layout and layout.size) == expected
+    assert bool(shape.remark(picture)) == (expected in ((1920, 1080), (1080, 1920), (704, 528)))
 
 
 def test_a_recorders_half_height_video_is_stretched_and_the_warning_says_how_to_undo_that(tmp_path):
@@ -55,7 +60,8 @@ def test_a_recorders_half_height_video_is_stretched_and_the_warning_says_how_to_
     def tops(done):
         return [line["best"]["box"][1] for line in map(json.loads, done.stdout.splitlines()) if "best" in line]
 
-    done, undone = footage.run(*job), footage.run(*job, "--aspect", "704:240")
+    done, undone = footage.run(*job, "--report", tmp_path / "a.html"), footage.run(*job, "--aspect", "704:240")
+    assert "stretched to 4:3" in (tmp_path / "a.html").read_text()
     assert "stretched to 4:3; if it was not squeezed, give --aspect 704:240" in done.stderr
     assert f"Named: {EILEEN}, {GRACE}" in done.stderr
     assert min(tops(done)) > 240 > max(tops(undone), default=0)
@@ -90,10 +96,22 @@ def test_a_still_and_a_stream_take_their_own_cameras_aspect(tmp_path):
             assert_seen_in_their_true_places(watch(pipeline=tmp_path / "a.toml"))
 
 
-@pytest.mark.parametrize("name", ["a.png", "a.mp4"])
-def test_a_picture_that_would_be_stretched_past_the_limit_is_refused(tmp_path, name):
-    image = np.zeros((4000, 16, 3), np.uint8)
-    cv2.imwrite(str(tmp_path / "a.png"), image)
-    write(tmp_path / "a.mp4", [image] * 2)
-    with pytest.raises(streamface.SourceError, match="20000x4000, and the limit"):
+@pytest.mark.parametrize(("degrees", "turns"), [(90, 1), (180, 2), (270, 3), (-90, 3)])
+def test_a_camera_that_lies_on_its_side_is_turned_clockwise(tmp_path, degrees, turns):
+    video = write(tmp_path / "a.mp4", [np.rot90(image, turns) for image in both()])
+    assert_seen_in_their_true_places(watch(video, rotate=degrees, report=tmp_path / "a.html"))
+    assert f"turned {degrees % 360}° clockwise" in (tmp_path / "a.html").read_text()
+
+
+def test_a_cameras_own_rotation_overrides_the_general_one(tmp_path):
+    write(tmp_path / "a.mp4", both())
+    (tmp_path / "a.toml").write_text('rotate = 180\n[[cameras]]\nurl = "a.mp4"\nrotate = 0\n')
+    assert_seen_in_their_true_places(watch(pipeline=tmp_path / "a.toml"))
+
+
+@pytest.mark.parametrize(("name", "limit"), [("a.png", 250), ("a.mp4", 67)])
+def test_a_picture_that_would_be_stretched_past_the_limit_is_refused(tmp_path, name, limit):
+    cv2.imwrite(str(tmp_path / "a.png"), np.zeros((8000, 16, 3), np.uint8))
+    write(tmp_path / "a.mp4", [np.zeros((4000, 16, 3), np.uint8)] * 2)
+    with pytest.raises(streamface.SourceError, match=f"limit .. {limit} megapixels"):
         watch(tmp_path / name, aspect=5)

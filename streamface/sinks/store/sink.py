@@ -27,6 +27,7 @@ _RECORDED = {
     "false_alarm_rate",
     "min_face",
     "aspect",
+    "rotate",
     "reconstructor",
     "constraint",
     "calibration",
