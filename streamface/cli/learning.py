@@ -47,6 +47,7 @@ def enhance(
     given = {name: value for name, value in locals().items() if name not in ("source", "out")}
 
     from streamface.learning.enhancing import save_sheets
+    from streamface.sinks.wording import searched_for
 
     with _working(**given) as (kit, terminal):
         saved = 0
@@ -54,9 +55,7 @@ def enhance(
             terminal.result(str(path))
             saved += 1
         if not saved:
-            terminal.result(
-                f"No faces found. The search went down to faces {kit.settings.min_face:g} px wide (--min-face)."
-            )
+            terminal.result(f"No faces found. {searched_for(kit.settings.min_face)}")
 
 
 def calibrate(

@@ -13,7 +13,7 @@ from rich.table import Column
 from rich.text import Text
 
 from streamface.events import AlertEvent, Event, Observer, Progress, RetractionEvent, Sighting, SourceEvent, TrackEvent
-from streamface.sinks.wording import clock, counted, odds, printable
+from streamface.sinks.wording import clock, counted, odds, printable, searched_for
 
 GOOD_NEWS = {"opened": "watching", "returned": "back again", "recovered": "no longer losing frames"}
 STYLES = {"match": "bold green", "unknown": "", "inconclusive": "yellow"}
@@ -145,7 +145,7 @@ class Terminal(Observer):
             self.result("No frame was read, so nothing was searched.")
             return
         if not verdicts:
-            self.result(f"No faces found in {work}. The search went down to faces {min_face:g} px wide (--min-face).")
+            self.result(f"No faces found in {work}. {searched_for(min_face)}")
             return
         matches = counted(verdicts["match"], "match", "matches")
         self.result(

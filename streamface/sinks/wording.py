@@ -22,6 +22,11 @@ def counted(count: int, one: str, many: str | None = None) -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
+def searched_for(min_face: float) -> str:
+    """Why a search may have found nothing."""
+    return f"The search was for upright faces (--rotate), down to {min_face:g} px wide (--min-face)."
+
+
 def printable(text: str) -> str:
     """Text without the control characters that would command a terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)

@@ -58,6 +58,23 @@ def test_a_program_streams_times_are_true_wherever_its_packs_end(tmp_path):
         assert [frame.time_s for frame in read(path)[0]] == pytest.approx(np.arange(30) / 15, abs=0.01)
 
 
+@pytest.mark.parametrize(
+    ("codec", "pixels"),
+    [("mjpeg", "yuvj422p"), ("mjpeg", "yuvj444p"), ("ffv1", "yuv422p"), ("ffv1", "yuv440p"), ("ffv1", "yuv420p10le")],
+)
+@pytest.mark.parametrize("turns", [0, 1])
+def test_colours_keep_their_place_however_they_are_sampled(tmp_path, codec, pixels, turns):
+    image = cv2.resize(np.random.default_rng(0).integers(40, 215, (4, 6, 3), np.uint8), (95, 63))
+    path = write(
+        tmp_path / "a.mkv",
+        [np.rot90(image, -turns)] * 2,
+        codec=codec,
+        pixels=pixels,
+        prepare=lambda _, stream: stream.set_display_rotation(90 * turns),
+    )
+    assert abs(read(path)[0][1].bgr(20, 10).astype(int) - image[10:, 20:]).mean() < 3
+
+
 def test_odd_sizes(tmp_path):
     assert named(watch(write(tmp_path / "a.mkv", [image[:127, :191] for image in both()], codec="ffv1"))) == BOTH
 
