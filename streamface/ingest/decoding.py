@@ -33,11 +33,11 @@ def video_stream(container: av.container.InputContainer) -> av.VideoStream:
     stream = max(readable, key=lambda stream: stream.codec_context.width * stream.codec_context.height)
     if stream.codec_context.name in _TEXT_CODECS:
         raise SourceError("it is not a video or a photo")
-    check_size(stream.codec_context.width, stream.codec_context.height)
+    _check_size(stream.codec_context.width, stream.codec_context.height)
     return stream
 
 
-def check_size(width: int, height: int) -> None:
+def _check_size(width: int, height: int) -> None:
     if width * height > MAX_FRAME_PIXELS:
         raise SourceError(f"its frames are {width}x{height}, and the limit is {MAX_FRAME_PIXELS // 10**6} megapixels")
 
@@ -110,7 +110,7 @@ class Decoder:
             self.damaged_frames += 1
             self._smeared_since_s = self.clock.last_s or 0.0
         for picture in pictures:
-            check_size(picture.width, picture.height)
+            _check_size(picture.width, picture.height)
             stamp = None if self._is_counted else picture.dts if self._in_decoding_order else picture.pts
             time_s = self.clock(None if stamp is None else stamp * self._time_base)
             self.index += 1
@@ -144,7 +144,7 @@ class Decoder:
         declared = Declared(picture.width, picture.height, self._pixel, round(picture.rotation / 90) % 4)
         layout, self.remark = self._shape.layout(declared), self._shape.remark(declared)
         if layout:
-            check_size(*layout.size)
+            _check_size(*layout.size)
         is_interlaced, is_rgb = picture.interlaced_frame, picture.format.is_rgb or picture.format.has_palette
         if picture.format.name not in _READ_AS_THEY_ARE:
             picture = self._reformatter.reformat(

@@ -8,6 +8,7 @@ import numpy as np
 
 from streamface import geometry
 from streamface.ingest.frames import Frame
+from streamface.ingest.layouts import resized
 
 TEMPLATE_PX = 14
 PATIENCE_S, STILL_PATIENCE_S = 1.5, 30.0
@@ -136,5 +137,4 @@ class Track:
     def _view(self, frame: Frame, corner_xy: np.ndarray, margin: int) -> np.ndarray:
         step, (columns, rows) = self._step, (side + 2 * margin for side in self._shape)
         left, top = round(corner_xy[0]) - margin * step, round(corner_xy[1]) - margin * step
-        view = frame.grey(left, top, columns * step, rows * step)
-        return view if step == 1 else cv2.resize(view, (columns, rows), interpolation=cv2.INTER_AREA)
+        return resized(frame.grey(left, top, columns * step, rows * step), (columns, rows))
