@@ -110,6 +110,13 @@ def both():
     return film(lambda t: [(EILEEN, 40 + 0.7 * t, 60, 26), (GRACE, 150 - 0.6 * t, 66, 26)], 30)
 
 
+def woven(first, second):
+    """An interlaced frame: the even rows of one moment and the odd rows of the next."""
+    frame = first.copy()
+    frame[1::2] = second[1::2]
+    return frame
+
+
 def empty(count):
     return [picture([])] * count
 

@@ -9,7 +9,6 @@ import numpy as np
 from av.video.frame import PictureType
 
 from streamface.errors import SourceError
-from streamface.ingest.fields import one_field
 from streamface.ingest.frames import Frame, yuv_to_bgr
 from streamface.ingest.shapes import Declared, Shape
 
@@ -145,7 +144,7 @@ class Decoder:
         layout, self.remark = self._shape.layout(declared), self._shape.remark(declared)
         if layout:
             _check_size(*layout.size)
-        is_interlaced, is_rgb = picture.interlaced_frame, picture.format.is_rgb or picture.format.has_palette
+        is_rgb = picture.format.is_rgb or picture.format.has_palette
         if picture.format.name not in _READ_AS_THEY_ARE:
             picture = self._reformatter.reformat(
                 picture, format="bgr24" if is_rgb else "yuv420p", interpolation="BICUBIC"
@@ -157,7 +156,5 @@ class Decoder:
             planes = [np.frombuffer(p, np.uint8).reshape(p.height, p.line_size)[:, : p.width] for p in picture.planes]
             is_full = picture.color_range == _FULL_RANGE or picture.format.name.startswith("yuvj")
             to_bgr = yuv_to_bgr(bt709=picture.colorspace == _BT709, full_range=is_full)
-        if is_interlaced:
-            planes = [one_field(plane) for plane in planes]
         wall_time = self._start_time + timedelta(seconds=time_s) if self._start_time else None
         return Frame(self.index - 1, time_s, planes[0], (planes[1], planes[2]), to_bgr, wall_time, layout)

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from streamface import geometry
-from streamface.ingest.fields import uncombed
+from streamface.ingest.fields import Mend, uncombed
 from streamface.ingest.layouts import Layout, resized
 
 WINDOW_FRAMES = 5
@@ -73,24 +73,30 @@ class Frame:
         return resized(small[: 2 * rows, : 2 * columns], (columns, rows))
 
     def bgr(
-        self, left: int = 0, top: int = 0, right: int | None = None, bottom: int | None = None, *, zoom: float = 1.0
+        self,
+        left: int = 0,
+        top: int = 0,
+        right: int | None = None,
+        bottom: int | None = None,
+        *,
+        zoom: float = 1.0,
+        mend: Mend = uncombed,
     ) -> np.ndarray:
-        """The colour picture of a region inside the frame, whose `left` and `top` are even, resized by `zoom`.
-
-        A region that shows two moments in alternate rows keeps only one.
-        """
+        """The colour picture of a region inside the frame, whose `left` and `top` are even, resized by `zoom`."""
         width, height = self.size
         right, bottom = min(right or width, width), min(bottom or height, height)
         size = max(1, round((right - left) * min(zoom, 1))), max(1, round((bottom - top) * min(zoom, 1)))
-        image = cv2.transform(cv2.merge(self._planes(left, top, right, bottom, size)), self.to_bgr)
+        image = cv2.transform(cv2.merge(self._planes(left, top, right, bottom, size, mend)), self.to_bgr)
         return cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC) if zoom > 1 else image
 
-    def _planes(self, left: int, top: int, right: int, bottom: int, size: tuple[int, int]) -> list[np.ndarray]:
+    def _planes(
+        self, left: int, top: int, right: int, bottom: int, size: tuple[int, int], mend: Mend
+    ) -> list[np.ndarray]:
         down, across = (1 + (part < whole) for part, whole in zip(self.chroma[0].shape, self.luma.shape, strict=True))
         if self.layout:
             region = partial(self.layout.region, rectangle=(left, top, right, bottom), size=size)
             chroma = [region(plane, step_xy=(across, down)) for plane in self.chroma]
-            return [region(self.luma, may_be_combed=True), *chroma]
+            return [region(self.luma, mend=mend), *chroma]
         inside = np.s_[top // down : -(-bottom // down), left // across : -(-right // across)]
-        planes = uncombed(self.luma[top:bottom, left:right]), self.chroma[0][inside], self.chroma[1][inside]
+        planes = mend(self.luma[top:bottom, left:right]), self.chroma[0][inside], self.chroma[1][inside]
         return [resized(plane, size) for plane in planes]

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from streamface import geometry
-from streamface.ingest.fields import uncombed
+from streamface.ingest.fields import Mend
 
 Size = tuple[int, int]
 
@@ -34,14 +34,13 @@ class Layout:
         size: Size,
         *,
         step_xy: Size = (1, 1),
-        may_be_combed: bool = False,
+        mend: Mend = np.asarray,
     ) -> np.ndarray:
         """The true picture's (left, top, right, bottom), at `size`, from a plane with a value for each `step_xy`."""
         first, last = self._stored_xy(*rectangle[:2], step_xy), self._stored_xy(*rectangle[2:], step_xy)
         low = [math.floor(min(ends) / 2 + 1e-6) * 2 for ends in zip(first, last, strict=True)]
         sides = [math.ceil(max(a, b) - 1e-6) - start for a, b, start in zip(first, last, low, strict=True)]
-        part = geometry.cut(plane, low[0], low[1], sides[0], sides[1])
-        part = uncombed(part) if may_be_combed else part
+        part = mend(geometry.cut(plane, low[0], low[1], sides[0], sides[1]))
         to_part, kept = np.zeros((2, 3)), []
         for axis in range(2):
             along = (axis + self.turns) % 2

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from streamface import geometry
+from streamface.ingest.fields import uncombed
 from streamface.ingest.frames import Frame
 from streamface.models.yunet import Detector, Faces
 from streamface.threads import a_core, in_parallel
@@ -100,7 +101,8 @@ class Search:
         return mask
 
     def _look(self, frame: Frame, rectangle: Rectangle, zoom: float, min_score: float) -> Faces:
-        found = self._detector(frame.bgr(*rectangle, zoom=zoom), min_score).placed(zoom, rectangle[:2])
+        mend = uncombed if zoom > 0.5 else np.asarray  # shrinking blends the rows anyway
+        found = self._detector(frame.bgr(*rectangle, zoom=zoom, mend=mend), min_score).placed(zoom, rectangle[:2])
         # A face that the rectangle's edge cuts gets a wrong box. The frame's own edge cannot be helped.
         inner = np.where(np.array(rectangle) == (0, 0, *frame.size), np.array([-1, -1, 1, 1]) * np.inf, rectangle)
         corners, sizes = found.boxes_xywh[:, :2], found.boxes_xywh[:, 2:]

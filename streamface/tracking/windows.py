@@ -8,6 +8,7 @@ from datetime import datetime
 import numpy as np
 
 from streamface import geometry
+from streamface.ingest.fields import rewoven
 from streamface.ingest.frames import WINDOW_FRAMES, Frame
 from streamface.tracking.track import Track
 
@@ -68,7 +69,7 @@ def cut_patch(frame: Frame, box_xywh: np.ndarray, pose: np.ndarray, width_px: fl
         for start, value, limit in ((x0, left, width), (y0, top, height))
     )
     x, y = (left - x0) // shrink, (top - y0) // shrink
-    image = geometry.cut(frame.bgr(x0, y0, x1, y1, zoom=1 / shrink), x, y, side, side)
+    image = geometry.cut(frame.bgr(x0, y0, x1, y1, zoom=1 / shrink, mend=rewoven), x, y, side, side)
     to_frame = geometry.grid(side, side * shrink, x0 + x * shrink, y0 + y * shrink)
     return Patch(image, geometry.compose(geometry.invert(to_frame), pose), box_xywh, frame.time_s, frame.wall_time)
 
