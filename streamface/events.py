@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 if TYPE_CHECKING:
     import numpy as np
@@ -27,6 +27,16 @@ class Place:
     box: Box
 
 
+class Framing(NamedTuple):
+    """The box of the face in a photo, once that has had the anticlockwise quarter `turns` that set it upright."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+    turns: int
+
+
 @dataclass(frozen=True)
 class Pictures:
     """BGR evidence: the camera's own best crops, our estimate of the face, and where the top candidate's photo is."""
@@ -34,7 +44,7 @@ class Pictures:
     crops: tuple[np.ndarray, ...]
     reconstruction: np.ndarray
     enrolled_photo: Path | None = None
-    enrolled_box: Box | None = None
+    enrolled_face: Framing | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -35,11 +35,11 @@ def watchlist(
         kit = Kit.load(load_settings(**given), terminal)
         terminal.note(f"Models: {', '.join(kit.model_names)}")
         found = enrol_for_checking(folder, kit, terminal)
-    photos = Counter(photo.person for photo in found.photos if photo.box)
+    photos = Counter(photo.person for photo in found.photos if photo.face)
     for name, count in sorted(photos.items()):
         terminal.result(f"enrolled {name}: {counted(count, 'photo')}")
     for photo in found.photos:
-        if photo.box and photo.problem:
+        if photo.face and photo.problem:
             terminal.result(f"weak {readable(str(photo.path))}: {photo.problem}")
     for problem in found.problems():
         terminal.result(problem)

@@ -11,12 +11,12 @@ from streamface.errors import StreamfaceError
 from streamface.files import Draft, cache_folder, fingerprint, load_arrays, save_arrays
 from streamface.matching.templates import Templates, chosen
 
-KIND, VERSION = "enrolment cache", 1
+KIND, VERSION = "enrolment cache", 2
 
 
 @dataclass
 class Enrolment:
-    """`photos` maps each photo's stamp to [person, box, problem]. `templates` has a row for each that has a box.
+    """`photos` maps each photo's stamp to [person, framing, problem]. `templates` has a row for each with a framing.
 
     `twins` were found among exactly these photos, at the likeness `twins_above`.
     """
@@ -48,7 +48,7 @@ class Enrolment:
     def only(self, stamps: set[str]) -> Enrolment:
         if stamps >= self.photos.keys():
             return self
-        rows = np.array([stamp in stamps for stamp, (_, box, _) in self.photos.items() if box], bool)
+        rows = np.array([stamp in stamps for stamp, (_, face, _) in self.photos.items() if face], bool)
         return Enrolment(
             {stamp: photo for stamp, photo in self.photos.items() if stamp in stamps}, chosen(self.templates, rows)
         )

@@ -14,13 +14,27 @@ from streamface.models.yunet import Detector, Faces
 
 WORKING_SIDE = 2000
 MIN_WIDTH_PX, LIKE_SIZE = 8, 0.6
+SURELY_UPRIGHT_SCORE, SURELY_UPRIGHT_CLARITY, LEAST_TURNED_SCORE = 0.91, 0.55, 0.85
+"""On development photos, hardly any face that lies wrongly reaches either of the first two."""
+TURN_GAIN = 1.1
 
 
 @dataclass(frozen=True)
 class Portrait:
+    """`image` is the photo after some anticlockwise quarter `turns`, and `pose` is that of the first of its `faces`."""
+
     image: np.ndarray
+    turns: int
+    faces: Faces
     pose: np.ndarray
-    box_xywh: np.ndarray
+
+    @property
+    def box_xywh(self) -> np.ndarray:
+        return self.faces.boxes_xywh[0]
+
+    @property
+    def score(self) -> float:
+        return float(self.faces.scores[0])
 
     @property
     def face(self) -> np.ndarray:
@@ -29,19 +43,47 @@ class Portrait:
 
 def read_portrait(path: Path, networks: Networks) -> Portrait:
     """Raises SourceError, with the reason, unless the photo clearly shows one subject."""
-    image = read_photo(path, max_side=WORKING_SIDE)
+    portrait = _upright(read_photo(path, max_side=WORKING_SIDE), networks)
+    if not portrait:
+        raise SourceError("no face was found in it")
+    if rivals := count_rivals(portrait.faces, *portrait.image.shape[1::-1]):
+        raise SourceError(f"it shows {1 + rivals} faces of like size: crop it to one")
+    if portrait.box_xywh[2] < MIN_WIDTH_PX:
+        raise SourceError(f"its face is under {MIN_WIDTH_PX} px wide")
+    return portrait
+
+
+def turned(image: np.ndarray, turns: int) -> np.ndarray:
+    return np.ascontiguousarray(np.rot90(image, turns))
+
+
+def _upright(photo: np.ndarray, networks: Networks) -> Portrait | None:
+    """A scan may lie any way up, with no tag. The detector still finds its face, but misplaces the eyes and mouth."""
+
+    def clarity(portrait: Portrait) -> float:
+        return float(np.linalg.norm(networks.small(portrait.face[None])))
+
+    def merit(portrait: Portrait) -> float:
+        return clarity(portrait) * portrait.score**4 / (TURN_GAIN if portrait.turns else 1)
+
+    given = _portrait(photo, 0, networks)
+    if given and (given.score > SURELY_UPRIGHT_SCORE or clarity(given) > SURELY_UPRIGHT_CLARITY):
+        return given
+    others = (_portrait(photo, turns, networks) for turns in (1, 2, 3))
+    rivals = [each for each in others if each and each.score > LEAST_TURNED_SCORE]
+    return max([given, *rivals] if given else rivals, key=merit, default=None)
+
+
+def _portrait(photo: np.ndarray, turns: int, networks: Networks) -> Portrait | None:
+    image = turned(photo, turns)
     faces = _faces_in(image, networks.detector)
     if not len(faces):
-        raise SourceError("no face was found in it")
+        return None
     faces = faces[np.argsort(-faces.boxes_xywh[:, 2] * faces.scores)]
-    if rivals := count_rivals(faces, image.shape[1], image.shape[0]):
-        raise SourceError(f"it shows {1 + rivals} faces of like size: crop it to one")
-    if faces.boxes_xywh[0, 2] < MIN_WIDTH_PX:
-        raise SourceError(f"its face is under {MIN_WIDTH_PX} px wide")
     pose = geometry.pose_of(faces.landmarks_xy[0])
     for _ in range(2):
         pose = networks.aligner([image], [pose]).pose
-    return Portrait(image, pose, faces.boxes_xywh[0])
+    return Portrait(image, turns, faces, pose)
 
 
 def count_rivals(faces: Faces, width: int, height: int) -> int:

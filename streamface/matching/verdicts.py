@@ -127,7 +127,7 @@ class Judge:
             photo = matcher.watchlist.portraits[scores.candidates[0].person] if scores.candidates else None
             crops = tuple(aspect.patch.head for aspect in aspects[:3])
             pictures = Pictures(
-                crops, aspects[0].face.round().astype(np.uint8), photo and photo.path, photo and photo.box
+                crops, aspects[0].face.round().astype(np.uint8), photo and photo.path, photo and photo.face
             )
 
         def wall(time_s: float) -> str | None:

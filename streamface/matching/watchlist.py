@@ -3,24 +3,27 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamface.errors import SourceError, StreamfaceError, UsageError
-from streamface.events import Box, Observer
+from streamface.events import Framing, Observer
 from streamface.files import check_reachable, fingerprint
 from streamface.ingest.photos import is_photo
 from streamface.ingest.sources import files_in, readable
+from streamface.matching import conflicts
 from streamface.matching.enrolment_cache import Enrolment, cache_path
 from streamface.matching.portraits import read_portrait
-from streamface.matching.templates import Comparer, Templates, stacked
+from streamface.matching.templates import Comparer, Templates, chosen, stacked
 from streamface.models.embedder import unit
 from streamface.threads import in_parallel
 
 MAX_PHOTOS = 100_000
 GOOD_WIDTH_PX = 40
+STRAY = "its face is unlike the others under that name, which must all show one person"
 
 
 class Listed(NamedTuple):
@@ -32,11 +35,11 @@ class Listed(NamedTuple):
 
 
 class Photo(NamedTuple):
-    """An enrolled photo has its face's `box`. `problem` is why another was refused, or what is weak about this one."""
+    """An enrolled photo has its `face`. `problem` is why another was refused, or what is weak about this one."""
 
     person: str
     path: Path
-    box: Box | None
+    face: Framing | None
     problem: str | None
 
 
@@ -53,14 +56,14 @@ class Watchlist:
     @cached_property
     def portraits(self) -> dict[str, Photo]:
         """Each person's first usable photo."""
-        return {photo.person: photo for photo in reversed(self.photos) if photo.box}
+        return {photo.person: photo for photo in reversed(self.photos) if photo.face}
 
     @cached_property
     def twin_of(self) -> dict[str, str]:
         return {name: other for pair in self.twins for name, other in (pair, pair[::-1])}
 
     def problems(self) -> Iterator[str]:
-        yield from (f"refused {readable(str(photo.path))}: {photo.problem}" for photo in self.photos if not photo.box)
+        yield from (f"refused {readable(str(photo.path))}: {photo.problem}" for photo in self.photos if not photo.face)
         yield from (f"{one} and {other} have the same face, so neither will be named" for one, other in self.twins)
 
 
@@ -108,32 +111,40 @@ def enrol(folder: Path, comparer: Comparer, twins_above: float, observer: Observ
     is_stale = bool(fresh) or known.twins_above != twins_above
     try:
         _add(known, fresh, comparer, observer)
-        names, templates = _by_person(known)
+        stamps = [stamp for stamp, (_, face, _) in known.photos.items() if face]
+        people = [known.photos[stamp][0] for stamp in stamps]
+        is_stray = conflicts.strays(people, known.templates, twins_above)
+        names, templates = _by_person([*compress(people, ~is_stray)], chosen(known.templates, ~is_stray))
         if is_stale:
-            known.twins, known.twins_above = _twins(names, templates, twins_above), twins_above
+            known.twins, known.twins_above = conflicts.twins(names, templates, twins_above), twins_above
     finally:
         try:
             if is_stale:  # after an interruption too, so that a long enrolment goes on from there
                 known.save(path)
         except StreamfaceError as error:
             observer.warn(f"the watchlist will be read afresh at every run: {error}")
-    photos = [Photo(photo.person, photo.path, *known.photos[photo.stamp][1:]) for photo in listed]
+    found = known.photos | dict.fromkeys(compress(stamps, is_stray), (None, None, STRAY))
+    photos = [_photo(each, *found[each.stamp][1:]) for each in listed]
     return Watchlist(names, templates, photos, known.twins, listing_id(listed))
 
 
+def _photo(listed: Listed, face: list[Any] | None, problem: str | None) -> Photo:
+    return Photo(listed.person, listed.path, Framing(*face) if face else None, problem)
+
+
 def _add(known: Enrolment, fresh: list[Listed], comparer: Comparer, observer: Observer) -> None:
-    def read(photo: Listed) -> tuple[list[float] | None, str | None, Templates | None]:
+    def read(photo: Listed) -> tuple[Framing | None, str | None, Templates | None]:
         try:
             portrait = read_portrait(photo.path, comparer.networks)
         except SourceError as error:
             return None, str(error), None
-        width = portrait.box_xywh[2]
+        x, y, width, height = portrait.box_xywh.round(1).tolist()
         weakness = (
             f"its face is only {width:.0f} px wide; {GOOD_WIDTH_PX} or more is better"
             if width < GOOD_WIDTH_PX
             else None
         )
-        return portrait.box_xywh.round(1).tolist(), weakness, comparer.template(portrait.face)
+        return Framing(x, y, width, height, portrait.turns), weakness, comparer.template(portrait.face)
 
     results = []
     try:
@@ -145,38 +156,22 @@ def _add(known: Enrolment, fresh: list[Listed], comparer: Comparer, observer: Ob
             rows = [known.templates] * bool(known.templates) + [template for *_, template in results if template]
             known.templates, known.twins_above = stacked(rows) if rows else {}, None
             known.photos |= {
-                photo.stamp: [photo.person, box, problem]
-                for photo, (box, problem, _) in zip(fresh, results, strict=False)
+                photo.stamp: [photo.person, face, problem]
+                for photo, (face, problem, _) in zip(fresh, results, strict=False)
             }
 
 
-def _by_person(known: Enrolment) -> tuple[list[str], Templates]:
+def _by_person(people: list[str], templates: Templates) -> tuple[list[str], Templates]:
     """A person with several photos gets their mean."""
-    people = [person for person, box, _ in known.photos.values() if box]
     if len(set(people)) == len(people):
-        return people, known.templates
+        return people, templates
     order = sorted(range(len(people)), key=people.__getitem__)
     names, starts, counts = np.unique(np.array(people, object)[order], return_index=True, return_counts=True)
     means = {
         name: np.add.reduceat(rows[order], starts, dtype=np.float32) / counts[:, None]
-        for name, rows in known.templates.items()
+        for name, rows in templates.items()
     }
     return names.tolist(), {
         name: (unit(rows) if name.startswith(("small", "large")) else rows).astype(np.float16)
         for name, rows in means.items()
     }
-
-
-def _twins(names: list[str], templates: Templates, above: float) -> list[list[str]]:
-    if not names:
-        return []
-    above *= np.interp(np.log10(len(names)), [1, 2.3], [0.8, 1])  # a short list has few pairs to be alike by chance
-    vectors, pairs = templates.get("large", templates["small"]).astype(np.float32), []
-    for first in range(0, len(names), 256):
-        likeness = np.triu(vectors[first : first + 256] @ vectors[first:].T, 1)
-        # One partner is enough to hold a name back, and keeps a folder of copies from making millions of pairs.
-        pairs += [
-            sorted([names[first + row], names[first + likeness[row].argmax()]])
-            for row in np.flatnonzero(likeness.max(1) > above)
-        ]
-    return sorted(pairs)

@@ -9,9 +9,9 @@ import numpy as np
 
 from streamface import geometry
 from streamface.errors import SourceError
-from streamface.events import Box, Pictures
+from streamface.events import Framing, Pictures
 from streamface.ingest.photos import read_photo
-from streamface.matching.portraits import WORKING_SIDE
+from streamface.matching.portraits import WORKING_SIDE, turned
 
 PORTRAIT_SIDE = 224
 
@@ -37,18 +37,18 @@ def thumbnail(pictures: Pictures) -> bytes:
     return jpeg(cv2.resize(pictures.crops[0], (256, 256), interpolation=cv2.INTER_CUBIC))
 
 
-def portrait(path: Path | None, box: Box | None) -> bytes | None:
+def portrait(path: Path | None, face: Framing | None) -> bytes | None:
     """The head in an enrolled photo, or the whole of a refused one. None if the photo is gone."""
     try:
-        return _portrait(path, tuple(box or ()), path.stat().st_ctime_ns) if path else None
+        return _portrait(path, face, path.stat().st_ctime_ns) if path else None
     except OSError, SourceError:
         return None
 
 
 @lru_cache(256)
-def _portrait(path: Path, box: tuple[float, ...], changed_ns: int) -> bytes:
-    if not box:
+def _portrait(path: Path, face: Framing | None, changed_ns: int) -> bytes:
+    if not face:
         return jpeg(read_photo(path, max_side=PORTRAIT_SIDE))
-    span, image = 1.65 * box[2], read_photo(path, max_side=WORKING_SIDE)
-    left, top = geometry.centres(np.array(box)) - span / 2
+    span, image = 1.65 * face.width, turned(read_photo(path, max_side=WORKING_SIDE), face.turns)
+    left, top = geometry.centres(np.array(face[:4])) - span / 2
     return jpeg(geometry.sample(image, geometry.grid(PORTRAIT_SIDE, span, left, top), PORTRAIT_SIDE))

@@ -44,7 +44,7 @@ class ReportSink:
         self._counts[event.verdict] += 1
         self._people.update([event.person] if event.person else [])
         if event.pictures:
-            portrait = pictures.portrait(event.pictures.enrolled_photo, event.pictures.enrolled_box)
+            portrait = pictures.portrait(event.pictures.enrolled_photo, event.pictures.enrolled_face)
             crops = [pictures.data_url(pictures.png(crop)) for crop in event.pictures.crops]
             estimate = pictures.data_url(pictures.png(event.pictures.reconstruction))
             spool = "matches" if event.person else "kept"

@@ -48,13 +48,13 @@ class Editor:
                 photo.person, {"name": photo.person, "twin": twins.get(photo.person), "photos": []}
             )
             person["photos"].append(
-                {"key": key, "file": readable(photo.path.name), "refused": photo.box is None, "problem": photo.problem}
+                {"key": key, "file": readable(photo.path.name), "refused": photo.face is None, "problem": photo.problem}
             )
         return list(people.values())
 
     def thumbnail(self, key: str) -> bytes | None:
         photo = self._photos.get(key)
-        return portrait(photo.path, photo.box) if photo else None
+        return portrait(photo.path, photo.face) if photo else None
 
     def add(self, person: str, picture: bytes) -> None:
         """Saves a photo only if it would be enrolled."""
@@ -80,11 +80,19 @@ class Editor:
                 )
                 (self._folder / name).mkdir(exist_ok=True)
                 paths = (self._folder / name / f"{number}.{suffix}" for number in itertools.count(1))
-                draft.path.rename(next(path for path in paths if not path.exists()))
+                saved = draft.path.rename(next(path for path in paths if not path.exists()))
+                self._keep_if_enrolled(saved)
             except SourceError as error:
                 raise UsageError(f"that photo cannot be enrolled: {error}") from None
             finally:
                 draft.discard()
+
+    def _keep_if_enrolled(self, path: Path) -> None:
+        """Only enrolling shows whether a photo agrees with the person's others."""
+        for photo in self._enrolled().photos:
+            if photo.path == path and not photo.face:
+                self.remove(photo.person, fingerprint(str(path)))
+                raise SourceError(photo.problem)
 
     def remove(self, person: str, key: str | None) -> bool:
         """Deletes one photo of a person, or with no key all of them."""

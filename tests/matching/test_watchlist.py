@@ -12,6 +12,7 @@ from streamface.events import Observer
 from streamface.matching import watchlist
 from streamface.matching.portraits import count_rivals, read_portrait
 from streamface.models.yunet import Faces
+from streamface.sinks.pictures import portrait
 from tests import footage
 from tests.footage import EILEEN, GALLERY, GRACE
 
@@ -30,6 +31,10 @@ def rotated(image, path):
 
 SAVERS = {
     "rotated.jpg": rotated,
+    **{
+        f"turned {degrees} with no tag.png": lambda image, path, by=degrees: image.rotate(by, expand=True).save(path)
+        for degrees in (90, 180, 270)
+    },
     "a.heic": lambda image, path: pillow_heif.from_pillow(image).save(path, quality=90),
     "a.webp": lambda image, path: image.save(path, quality=95),
     "sixteen.png": lambda image, path: cv2.imwrite(str(path), np.asarray(image)[..., ::-1].astype(np.uint16) * 257),
@@ -59,6 +64,14 @@ def test_a_photo_is_enrolled_like_the_plain_one(tmp_path, kit, name):
     assert enrol(tmp_path, kit).templates["small"][0].astype(float) @ plain > (
         0.8 if "close" in name or "grey" in name else 0.93
     )
+
+
+def test_a_photo_that_lies_on_its_side_is_shown_upright(tmp_path, kit):
+    Image.open(PLAIN).save(tmp_path / "plain.png")
+    Image.open(PLAIN).rotate(90, expand=True).save(tmp_path / "scan.png")
+    plain, scan = enrol(tmp_path, kit).photos
+    assert (plain.face.turns, scan.face.turns) == (0, 3)
+    assert portrait(scan.path, scan.face) == portrait(plain.path, plain.face)
 
 
 def test_names_stay_whole_and_clutter_is_passed_over(tmp_path, kit):

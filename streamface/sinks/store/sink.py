@@ -197,7 +197,7 @@ class StoreSink:
             return None
         *crops, estimate = (read_photo(io.BytesIO(picture)) for (picture,) in rows)
         photo = self._run.watchlist.portraits.get(track.candidates[0].person) if self._run.watchlist else None
-        return Pictures(tuple(crops), estimate, *((photo.path, photo.box) if photo else ()))
+        return Pictures(tuple(crops), estimate, *((photo.path, photo.face) if photo else ()))
 
     def settle(self, source: str, settled_s: float, ended: dict[str, Any] | None) -> None:
         with self._database.transaction() as connection:
@@ -235,7 +235,7 @@ class StoreSink:
 
 def _encoded(evidence: Pictures) -> dict[str, bytes]:
     encoded = {f"crop{index}": pictures.png(crop) for index, crop in enumerate(evidence.crops)}
-    portrait = pictures.portrait(evidence.enrolled_photo, evidence.enrolled_box)
+    portrait = pictures.portrait(evidence.enrolled_photo, evidence.enrolled_face)
     return (
         encoded
         | {"reconstruction": pictures.png(evidence.reconstruction)}
