@@ -12,7 +12,7 @@ ALIKE_SHARE, LAST_CHANCE_SHARES = 0.45, {"large": 1 / 3, "small": 1 / 5}
 Less is asked where that would leave a person no photo: 99% of their own pairs reach the second, as do 10% of others.
 """
 TOO_BLURRED = 0.88
-"""A face of about 20 px or less is often unlike its own sharp photo, so it is neither judged nor a judge."""
+"""A face of about 20 px or less is often unlike its own sharp photo, as is a profile. Neither is judged or judges."""
 MOST_JUDGES = 50
 
 
@@ -36,13 +36,13 @@ def twins(names: list[str], templates: Templates, above: float) -> list[list[str
     return sorted(pairs)
 
 
-def strays(people: list[str], templates: Templates, twins_above: float) -> np.ndarray:
+def strays(people: list[str], templates: Templates, is_clear: np.ndarray, twins_above: float) -> np.ndarray:
     """Whether each photo is unlike most of its person's others. Averaged in, it would give a stranger their name."""
     is_stray, rows_of = np.zeros(len(people), bool), defaultdict(list)
     if len(set(people)) == len(people):
         return is_stray
     kind = _surest(templates)
-    for row in np.flatnonzero(templates["blur"][:, 0] < TOO_BLURRED).tolist():
+    for row in np.flatnonzero(is_clear & (templates["blur"][:, 0] < TOO_BLURRED)).tolist():
         rows_of[people[row]].append(row)
     for rows in rows_of.values():
         vectors = templates[kind][rows].astype(np.float32)

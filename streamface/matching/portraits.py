@@ -13,10 +13,13 @@ from streamface.models.networks import Networks
 from streamface.models.yunet import Detector, Faces
 
 WORKING_SIDE = 2000
-MIN_WIDTH_PX, LIKE_SIZE = 8, 0.6
+MIN_WIDTH_PX, GOOD_WIDTH_PX, LIKE_SIZE = 8, 40, 0.6
 SURELY_UPRIGHT_SCORE, SURELY_UPRIGHT_CLARITY, LEAST_TURNED_SCORE = 0.91, 0.55, 0.85
 """On development photos, hardly any face that lies wrongly reaches either of the first two."""
 TURN_GAIN = 1.1
+DOUBTFUL_SCORE, DOUBTFUL_CLARITY, POOR_CLARITY = 0.81, 0.35, 0.45
+"""Most things that are taken for a face fall under both of the first two, and most profiles under the third."""
+UNCLEAR = "its face is unclear: turned away, covered, blurred or tiny"
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,18 @@ def read_portrait(path: Path, networks: Networks) -> Portrait:
     return portrait
 
 
+def weakness(portrait: Portrait, networks: Networks) -> str | None:
+    """What makes a portrait a poor one to enrol. Raises SourceError if it may not be of a face at all."""
+    clarity = 1 if portrait.score > SURELY_UPRIGHT_SCORE else _clarity(portrait, networks)
+    if portrait.score < DOUBTFUL_SCORE and clarity < DOUBTFUL_CLARITY:
+        raise SourceError("no face was found in it that is clear enough to recognise")
+    if clarity < POOR_CLARITY:
+        return UNCLEAR
+    if (width := portrait.box_xywh[2]) < GOOD_WIDTH_PX:
+        return f"its face is only {width:.0f} px wide; {GOOD_WIDTH_PX} or more is better"
+    return None
+
+
 def turned(image: np.ndarray, turns: int) -> np.ndarray:
     return np.ascontiguousarray(np.rot90(image, turns))
 
@@ -60,18 +75,19 @@ def turned(image: np.ndarray, turns: int) -> np.ndarray:
 def _upright(photo: np.ndarray, networks: Networks) -> Portrait | None:
     """A scan may lie any way up, with no tag. The detector still finds its face, but misplaces the eyes and mouth."""
 
-    def clarity(portrait: Portrait) -> float:
-        return float(np.linalg.norm(networks.small(portrait.face[None])))
-
     def merit(portrait: Portrait) -> float:
-        return clarity(portrait) * portrait.score**4 / (TURN_GAIN if portrait.turns else 1)
+        return _clarity(portrait, networks) * portrait.score**4 / (TURN_GAIN if portrait.turns else 1)
 
     given = _portrait(photo, 0, networks)
-    if given and (given.score > SURELY_UPRIGHT_SCORE or clarity(given) > SURELY_UPRIGHT_CLARITY):
+    if given and (given.score > SURELY_UPRIGHT_SCORE or _clarity(given, networks) > SURELY_UPRIGHT_CLARITY):
         return given
     others = (_portrait(photo, turns, networks) for turns in (1, 2, 3))
     rivals = [each for each in others if each and each.score > LEAST_TURNED_SCORE]
     return max([given, *rivals] if given else rivals, key=merit, default=None)
+
+
+def _clarity(portrait: Portrait, networks: Networks) -> float:
+    return float(np.linalg.norm(networks.small(portrait.face[None])))
 
 
 def _portrait(photo: np.ndarray, turns: int, networks: Networks) -> Portrait | None:

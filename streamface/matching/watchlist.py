@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,13 +16,12 @@ from streamface.ingest.photos import is_photo
 from streamface.ingest.sources import files_in, readable
 from streamface.matching import conflicts
 from streamface.matching.enrolment_cache import Enrolment, cache_path
-from streamface.matching.portraits import read_portrait
-from streamface.matching.templates import Comparer, Templates, chosen, stacked
+from streamface.matching.portraits import UNCLEAR, read_portrait, weakness
+from streamface.matching.templates import Comparer, Templates, stacked
 from streamface.models.embedder import unit
 from streamface.threads import in_parallel
 
 MAX_PHOTOS = 100_000
-GOOD_WIDTH_PX = 40
 STRAY = "its face is unlike the others under that name, which must all show one person"
 
 
@@ -64,7 +63,8 @@ class Watchlist:
 
     def problems(self) -> Iterator[str]:
         yield from (f"refused {readable(str(photo.path))}: {photo.problem}" for photo in self.photos if not photo.face)
-        yield from (f"{one} and {other} have the same face, so neither will be named" for one, other in self.twins)
+        for one, other in self.twins:
+            yield f"{one} and {other} have the same face, so neither will be named: if one person, give them one folder"
 
 
 def _photos_in(folder: Path) -> Iterator[Path]:
@@ -111,10 +111,8 @@ def enrol(folder: Path, comparer: Comparer, twins_above: float, observer: Observ
     is_stale = bool(fresh) or known.twins_above != twins_above
     try:
         _add(known, fresh, comparer, observer)
-        stamps = [stamp for stamp, (_, face, _) in known.photos.items() if face]
-        people = [known.photos[stamp][0] for stamp in stamps]
-        is_stray = conflicts.strays(people, known.templates, twins_above)
-        names, templates = _by_person([*compress(people, ~is_stray)], chosen(known.templates, ~is_stray))
+        strays = _strays(known, twins_above)
+        names, templates = _by_person(known.only(known.photos.keys() - strays))
         if is_stale:
             known.twins, known.twins_above = conflicts.twins(names, templates, twins_above), twins_above
     finally:
@@ -123,28 +121,29 @@ def enrol(folder: Path, comparer: Comparer, twins_above: float, observer: Observ
                 known.save(path)
         except StreamfaceError as error:
             observer.warn(f"the watchlist will be read afresh at every run: {error}")
-    found = known.photos | dict.fromkeys(compress(stamps, is_stray), (None, None, STRAY))
-    photos = [_photo(each, *found[each.stamp][1:]) for each in listed]
+    photos = []
+    for each in listed:
+        face, problem = (None, STRAY) if each.stamp in strays else known.photos[each.stamp][1:]
+        photos.append(Photo(each.person, each.path, Framing(*face) if face else None, problem))
     return Watchlist(names, templates, photos, known.twins, listing_id(listed))
 
 
-def _photo(listed: Listed, face: list[Any] | None, problem: str | None) -> Photo:
-    return Photo(listed.person, listed.path, Framing(*face) if face else None, problem)
+def _strays(known: Enrolment, twins_above: float) -> set[str]:
+    """The stamps of the photos that show someone else than their name's others."""
+    rows = {stamp: (person, problem) for stamp, (person, face, problem) in known.photos.items() if face}
+    people, is_clear = [person for person, _ in rows.values()], [problem != UNCLEAR for _, problem in rows.values()]
+    return set(compress(rows, conflicts.strays(people, known.templates, np.array(is_clear), twins_above)))
 
 
 def _add(known: Enrolment, fresh: list[Listed], comparer: Comparer, observer: Observer) -> None:
     def read(photo: Listed) -> tuple[Framing | None, str | None, Templates | None]:
         try:
             portrait = read_portrait(photo.path, comparer.networks)
+            problem = weakness(portrait, comparer.networks)
         except SourceError as error:
             return None, str(error), None
         x, y, width, height = portrait.box_xywh.round(1).tolist()
-        weakness = (
-            f"its face is only {width:.0f} px wide; {GOOD_WIDTH_PX} or more is better"
-            if width < GOOD_WIDTH_PX
-            else None
-        )
-        return Framing(x, y, width, height, portrait.turns), weakness, comparer.template(portrait.face)
+        return Framing(x, y, width, height, portrait.turns), problem, comparer.template(portrait.face)
 
     results = []
     try:
@@ -161,15 +160,16 @@ def _add(known: Enrolment, fresh: list[Listed], comparer: Comparer, observer: Ob
             }
 
 
-def _by_person(people: list[str], templates: Templates) -> tuple[list[str], Templates]:
+def _by_person(known: Enrolment) -> tuple[list[str], Templates]:
     """A person with several photos gets their mean."""
+    people = [person for person, face, _ in known.photos.values() if face]
     if len(set(people)) == len(people):
-        return people, templates
+        return people, known.templates
     order = sorted(range(len(people)), key=people.__getitem__)
     names, starts, counts = np.unique(np.array(people, object)[order], return_index=True, return_counts=True)
     means = {
         name: np.add.reduceat(rows[order], starts, dtype=np.float32) / counts[:, None]
-        for name, rows in templates.items()
+        for name, rows in known.templates.items()
     }
     return names.tolist(), {
         name: (unit(rows) if name.startswith(("small", "large")) else rows).astype(np.float16)

@@ -12,11 +12,13 @@ from tests import footage
 from tests.footage import EILEEN, GALLERY, GRACE
 
 
-def refused(faces, names=None):
+def refused(faces, names=None, unclear=""):
     """Each letter of `faces` is a photo of that person, and a capital is a blurred one."""
     vectors = np.eye(26)[[ord(letter) - ord("a") for letter in faces.lower()]]
     blur = np.array([[0.95 if letter.isupper() else 0.7] for letter in faces])
-    is_stray = strays(list(names or "x" * len(faces)), {"small": vectors, "blur": blur}, 0.5)
+    is_stray = strays(
+        list(names or "x" * len(faces)), {"small": vectors, "blur": blur}, ~np.isin(list(faces), list(unclear)), 0.5
+    )
     return "".join(letter for letter, stray in zip(faces, is_stray, strict=True) if stray)
 
 
@@ -31,7 +33,12 @@ def test_a_photo_must_agree_with_most_of_the_sharp_ones_under_its_name(faces, ex
 @pytest.mark.parametrize(("copies", "expected"), [(1, [False, False]), (2, [False, False, True])])
 def test_a_doubtful_photo_is_refused_only_if_the_person_keeps_others(copies, expected):
     vectors = np.array([[1, 0]] * copies + [[0.15, 0.99]])
-    assert strays(["x"] * len(vectors), {"small": vectors, "blur": 0 * vectors}, 0.5).tolist() == expected
+    templates = {"small": vectors, "blur": 0 * vectors}
+    assert strays(["x"] * len(vectors), templates, np.ones(len(vectors), bool), 0.5).tolist() == expected
+
+
+def test_a_profile_does_not_unseat_the_photo_from_the_front():
+    assert refused("ap", unclear="p") == ""
 
 
 def test_names_are_judged_apart():

@@ -86,6 +86,16 @@ def test_names_stay_whole_and_clutter_is_passed_over(tmp_path, kit):
     assert [photo.problem for photo in found.photos] == [None] * 5
 
 
+@pytest.mark.parametrize(
+    ("blur_px", "is_enrolled", "said"), [(5, True, "its face is unclear"), (8.6, False, "clear enough to recognise")]
+)
+def test_a_face_that_shows_little_is_weak_and_a_smudge_is_refused(tmp_path, kit, blur_px, is_enrolled, said):
+    cv2.imwrite(str(tmp_path / "a.png"), cv2.GaussianBlur(footage.head(EILEEN), (0, 0), blur_px))
+    (photo,) = enrol(tmp_path, kit).photos
+    assert bool(photo.face) == is_enrolled
+    assert said in photo.problem
+
+
 def test_each_bad_photo_is_refused_by_name_with_its_reason(tmp_path, kit, monkeypatch):
     cv2.imwrite(
         str(tmp_path / "two.png"), footage.picture([(EILEEN, 80, 90, 60), (GRACE, 220, 90, 54)], size=(300, 200))
