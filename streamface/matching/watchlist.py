@@ -22,6 +22,8 @@ from streamface.models.embedder import unit
 from streamface.threads import in_parallel
 
 MAX_PHOTOS = 100_000
+WEAK_WEIGHT = 0.4
+"""In a person's mean. At full weight, a 10 px crop beside a good photo did worse than that photo alone."""
 STRAY = "its face is unlike the others under that name, which must all show one person"
 
 
@@ -166,9 +168,10 @@ def _by_person(known: Enrolment) -> tuple[list[str], Templates]:
     if len(set(people)) == len(people):
         return people, known.templates
     order = sorted(range(len(people)), key=people.__getitem__)
-    names, starts, counts = np.unique(np.array(people, object)[order], return_index=True, return_counts=True)
+    names, starts = np.unique(np.array(people, object)[order], return_index=True)
+    weights = np.array([[WEAK_WEIGHT if problem else 1] for _, face, problem in known.photos.values() if face], "f4")
     means = {
-        name: np.add.reduceat(rows[order], starts, dtype=np.float32) / counts[:, None]
+        name: np.add.reduceat((rows * weights)[order], starts) / np.add.reduceat(weights[order], starts)
         for name, rows in known.templates.items()
     }
     return names.tolist(), {
