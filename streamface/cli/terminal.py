@@ -17,6 +17,8 @@ from streamface.sinks.wording import clock, counted, odds, printable, searched_f
 
 GOOD_NEWS = {"opened": "watching", "returned": "back again", "recovered": "no longer losing frames"}
 STYLES = {"match": "bold green", "unknown": "", "inconclusive": "yellow"}
+LARGE_PX = 24
+"""Most faces this wide get a verdict, unless they lie on their side or upside down."""
 
 
 class Terminal(Observer):
@@ -46,6 +48,7 @@ class Terminal(Observer):
         self._live: set[str] = set()
         self._verdicts: Counter[str] = Counter()
         self._named: Counter[str] = Counter()
+        self._large: Counter[str] = Counter()
         self._frames = self._sources = 0
         self._began = time.monotonic()
         self.names_sources = False
@@ -100,6 +103,7 @@ class Terminal(Observer):
             self._show_source(event)
         elif isinstance(event, TrackEvent):
             self._verdicts[event.verdict] += 1
+            self._large[event.verdict] += event.face_px >= LARGE_PX
             self._named.update([event.person] if event.person else [])
             self.result(self._line(event, event.verdict, STYLES[event.verdict]))
         elif isinstance(event, AlertEvent) and event.source in self._live:
@@ -152,6 +156,8 @@ class Terminal(Observer):
             f"{counted(verdicts.total(), 'track')}: {matches}, {verdicts['unknown']} unknown, "
             f"{verdicts['inconclusive']} inconclusive ({work})."
         )
+        if self._large["inconclusive"] >= max(3, 0.9 * self._large.total()):
+            self.note("Even large faces were inconclusive. If the picture is not upright, give --rotate.")
         if self._named:
             names = ", ".join(
                 name + (f" ({count} times)" if count > 1 else "") for name, count in sorted(self._named.items())

@@ -1,6 +1,7 @@
 """Lets a scan with a store go on from where an interrupted one got to."""
 
 import math
+import threading
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -77,9 +78,9 @@ class Resumer:
             + ("finished by an interrupted scan" if ended else f"scanned up to {clock(settled_s)}; going on from there")
         )
         if ended:
-            items = iter(
-                [SourceEvent(source=source.name, state="opened", duration_s=ended["duration_s"]), SourceEvent(**ended)]
-            )
+            opened = next(source.feed.read(threading.Event()))
+            assert isinstance(opened, SourceEvent)
+            items = iter([opened, SourceEvent(**ended)])
         near: list[TrackEvent] = []
         for item in items:
             if not (isinstance(item, Sighting) and any(_repeats(item, old) for old in near)):

@@ -115,3 +115,11 @@ def test_a_picture_that_would_be_stretched_past_the_limit_is_refused(tmp_path, n
     write(tmp_path / "a.mp4", [np.zeros((4000, 16, 3), np.uint8)] * 2)
     with pytest.raises(streamface.SourceError, match=f"limit .. {limit} megapixels"):
         watch(tmp_path / name, aspect=5)
+
+
+@pytest.mark.parametrize(("rotate", "has_hint"), [(0, True), (180, False)])
+def test_a_camera_that_hangs_upside_down_gets_a_hint(tmp_path, rotate, has_hint):
+    frames = film(lambda t: [((EILEEN, GRACE)[n % 2], 50 + 80 * n + t, 60, 40) for n in range(6)], 20, size=(540, 128))
+    video = write(tmp_path / "a.mp4", [frame[::-1, ::-1].copy() for frame in frames])
+    done = footage.run("watch", video, "--watchlist", GALLERY, "--rotate", rotate)
+    assert ("give --rotate" in done.stderr) == has_hint

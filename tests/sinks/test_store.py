@@ -197,6 +197,18 @@ def test_an_interrupted_scan_resumes_and_still_reports_everything_once(tmp_path,
     assert rows(tmp_path, "SELECT * FROM scans") == []
 
 
+def test_a_file_that_an_interrupted_scan_finished_still_says_how_it_was_read(tmp_path, clip):
+    squeezed = footage.write(tmp_path / "a.mp4", [np.zeros((240, 704, 3), np.uint8)] * 2)
+    events = footage.streamface.watch(squeezed, clip, watchlist=GALLERY, store=tmp_path / "store")
+    opened = next(events)
+    next(event for event in events if event.source == str(clip))
+    events.close()
+    notes = footage.Notes()
+    assert watch(squeezed, clip, store=tmp_path / "store", observer=notes)[0] == opened
+    assert "stretched" in opened.message
+    assert any("finished by an interrupted scan" in note for note in notes.notes)
+
+
 @pytest.mark.parametrize(
     ("statement", "said"), [("PRAGMA user_version = 99", "newer"), ("PRAGMA application_id = 1", "another program")]
 )
