@@ -56,8 +56,9 @@ class Watchlist:
 
     @cached_property
     def portraits(self) -> dict[str, Photo]:
-        """Each person's first usable photo."""
-        return {photo.person: photo for photo in reversed(self.photos) if photo.face}
+        """Each person's first good photo, or else their first weak one."""
+        best_first = sorted(self.photos, key=lambda photo: bool(photo.problem))
+        return {photo.person: photo for photo in reversed(best_first) if photo.face}
 
     @cached_property
     def twin_of(self) -> dict[str, str]:

@@ -99,13 +99,14 @@ def test_a_face_that_shows_little_is_weak_and_a_smudge_is_refused(tmp_path, kit,
 def test_a_weak_photo_counts_for_less_beside_a_good_one(tmp_path, kit):
     crop = footage.picture([(EILEEN, 30, 30, 10)], size=(60, 60))
     (tmp_path / "both").mkdir()
-    for good, weak in ("good.jpg", "weak.png"), ("both/1.jpg", "both/2.png"):
+    for good, weak in ("good.jpg", "weak.png"), ("both/2.jpg", "both/1.png"):
         (tmp_path / good).write_bytes(PLAIN.read_bytes())
         cv2.imwrite(str(tmp_path / weak), crop)
     found = enrol(tmp_path, kit)
     vectors = dict(zip(found.names, found.templates["small"].astype(float), strict=True))
     expected = vectors["good"] + watchlist.WEAK_WEIGHT * vectors["weak"]
     assert vectors["both"] == pytest.approx(expected / np.linalg.norm(expected), abs=1e-3)
+    assert found.portraits["both"].path.name == "2.jpg"
 
 
 def test_each_bad_photo_is_refused_by_name_with_its_reason(tmp_path, kit, monkeypatch):
