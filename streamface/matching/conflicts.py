@@ -42,11 +42,15 @@ def strays(people: list[str], templates: Templates, is_clear: np.ndarray, twins_
     if len(set(people)) == len(people):
         return is_stray
     kind = _surest(templates)
-    for row in np.flatnonzero(is_clear & (templates["blur"][:, 0] < TOO_BLURRED)).tolist():
-        rows_of[people[row]].append(row)
-    for rows in rows_of.values():
+    is_judged = is_clear & (templates["blur"][:, 0] < TOO_BLURRED)
+    for row, person in enumerate(people):
+        rows_of[person].append(row)
+    for own in rows_of.values():
+        if len(rows := [row for row in own if is_judged[row]]) < 2:
+            continue
         vectors = templates[kind][rows].astype(np.float32)
         likeness = np.sort(vectors @ vectors[:: 1 + len(rows) // MOST_JUDGES].T) / twins_above
         to_most = likeness[:, (likeness.shape[1] - 1) // 2]
         is_stray[rows] = to_most < (ALIKE_SHARE if to_most.max() > ALIKE_SHARE else LAST_CHANCE_SHARES[kind])
+        is_stray[own] |= is_stray[rows].all()  # the rest could then be of anyone
     return is_stray

@@ -41,6 +41,10 @@ def test_a_profile_does_not_unseat_the_photo_from_the_front():
     assert refused("ap", unclear="p") == ""
 
 
+def test_blurred_photos_go_too_where_the_sharp_ones_settle_nothing():
+    assert (refused("abC"), refused("aabC")) == ("abC", "b")
+
+
 def test_names_are_judged_apart():
     assert refused("abcabd", "xyzxyz") == "cd"
 
