@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from streamface.ingest.fields import rewoven, uncombed
+from streamface.ingest.fields import between_even_rows, rewoven, uncombed, with_odd_rows
 from tests.footage import BOTH, EILEEN, GRACE, film, leaves, named, picture, watch, woven, write
 
 
@@ -23,8 +23,7 @@ def error(plane, truth):
 def test_a_moving_face_gets_back_the_rows_of_its_second_field(width_px, shift_xy):
     truth = face_patch(width_px, noise=0)
     combed = woven(truth, face_patch(width_px, shift_xy, noise=0))
-    one_field = truth.copy()
-    one_field[1:-1:2] = (truth[:-2:2].astype(int) + truth[2::2]) // 2
+    one_field = with_odd_rows(truth, between_even_rows(truth))
     assert error(rewoven(combed), truth) < 0.5 * error(one_field, truth)
 
 
@@ -34,6 +33,17 @@ def test_a_face_that_holds_still_keeps_its_pixels(width_px, noise):
     for seed in range(10):
         plane = face_patch(width_px, noise=noise, seed=seed)
         assert error(rewoven(plane), plane) == 0
+
+
+def test_one_field_fills_the_odd_rows_from_their_neighbours():
+    plane = np.array([[10], [99], [20], [99], [40]], np.uint8)
+    assert with_odd_rows(plane, between_even_rows(plane)).ravel().tolist() == [10, 15, 20, 30, 40]
+
+
+@pytest.mark.parametrize("rows", [1, 2, 8])
+def test_a_flat_or_thin_region_is_not_combed(rows):
+    plane = np.full((rows, 8), 90, np.uint8)
+    assert uncombed(plane) is plane
 
 
 def test_a_comb_gives_way_to_the_even_rows_and_what_lies_far_from_it_stays():

@@ -79,6 +79,17 @@ def test_odd_sizes(tmp_path):
     assert named(watch(write(tmp_path / "a.mkv", [image[:127, :191] for image in both()], codec="ffv1"))) == BOTH
 
 
+def test_interlaced_video_of_moving_faces(tmp_path):
+    fields = footage.film(lambda t: [(EILEEN, 30 + 2 * t, 60, 32)], 60)
+    woven = list(map(footage.woven, fields[::2], fields[1::2], strict=True))
+    path = write(tmp_path / "a.ts", woven, options={"x264-params": "tff=1"})
+    assert named(watch(path)) == {EILEEN}
+    assert (
+        abs(read(path)[0][5].bgr().astype(int) - fields[10]).mean()
+        < abs(woven[5].astype(int) - fields[10]).mean() + 1.5
+    )
+
+
 @pytest.mark.parametrize("aspect", [Fraction(2), Fraction(2, 3)])
 def test_non_square_pixels_are_made_square(tmp_path, aspect):
     squeezed = [cv2.resize(image, (int(192 / aspect), 128), interpolation=cv2.INTER_AREA) for image in both()]
