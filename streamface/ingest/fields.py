@@ -15,6 +15,8 @@ Mend = Callable[[np.ndarray], np.ndarray]
 
 COMB_PX, COMB_RATIO, COMB_FLOOR = 7, 1.2, 2
 """Within so many pixels, neighbouring rows of a comb differ by this much more than rows two apart."""
+NOISE_MARGIN = 0.5
+"""The floor is at least this share of what noise makes rows differ by: over four times the test's own scatter."""
 SMOOTH_RATIO = 0.45
 """In squares, neighbouring rows of a face differ about a third as much as rows two apart; of noise, as much."""
 CLEARLY_BETTER = 0.7
@@ -26,7 +28,9 @@ def uncombed(plane: np.ndarray) -> np.ndarray:
     if len(plane) < 3:
         return plane
     near, far = (cv2.blur(cv2.absdiff(rows, plane[:-2]), (COMB_PX, COMB_PX))[::2] for rows in (plane[1:-1], plane[2:]))
-    combs = cv2.compare(near, cv2.convertScaleAbs(far, alpha=COMB_RATIO, beta=COMB_FLOOR), cv2.CMP_GT)
+    noise = cv2.mean(cv2.min(near, far))[0]  # combs raise only the first, and edges mostly the second
+    floor = max(COMB_FLOOR, NOISE_MARGIN * noise)
+    combs = cv2.compare(near, cv2.convertScaleAbs(far, alpha=COMB_RATIO, beta=floor), cv2.CMP_GT)
     if not cv2.hasNonZero(combs):
         return plane
     combs = cv2.dilate(combs, np.ones((COMB_PX // 2 + 2, COMB_PX + 2), np.uint8))

@@ -28,7 +28,7 @@ def test_a_moving_face_gets_back_the_rows_of_its_second_field(width_px, shift_xy
 
 
 @pytest.mark.parametrize("width_px", [8, 16, 48])
-@pytest.mark.parametrize("noise", [0, 3, 8])
+@pytest.mark.parametrize("noise", [0, 3, 8, 30])
 def test_a_face_that_holds_still_keeps_its_pixels(width_px, noise):
     for seed in range(10):
         plane = face_patch(width_px, noise=noise, seed=seed)
