@@ -1,29 +1,28 @@
 """The recording again, with boxes, names and verdicts, and with every face that is not a match blurred."""
 
 import threading
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import islice
 
 import av
 import cv2
 import numpy as np
 
-from streamface import geometry
 from streamface.errors import OutputError, UsageError
 from streamface.events import Event, SourceEvent, TrackEvent
 from streamface.files import Draft
 from streamface.ingest.frames import Frame
+from streamface.ingest.layouts import resized
 from streamface.ingest.recordings import Recording
+from streamface.sinks.blurring import LINGER_S, blurred, region, with_unnamed_faces
 from streamface.sinks.labels import font_for, label
 from streamface.sinks.sink import Run
-from streamface.tracking.search import Search
+from streamface.threads import ahead
 
 COLOURS_BGR = {"match": (60, 140, 20), "unknown": (110, 100, 90), "inconclusive": (10, 110, 190)}
 TICKS_PER_S = 90_000
-LINGER_S = 0.5
-"""A blur begins this long before its track and stays this long after, since a face is seen before it is found."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +40,24 @@ class _Mark:
     def text(self) -> str:
         person = self.event.person
         return person if person and font_for(person) else f"#{self.event.track} {self.event.verdict}"
+
+
+class _Marks:
+    def __init__(self, marks: list[_Mark]) -> None:
+        self._marks = sorted(marks, key=lambda mark: mark.event.start_s)
+        self._spans_s = np.reshape([(mark.event.start_s, mark.event.end_s) for mark in self._marks], (-1, 2))
+
+    def near(self, time_s: float) -> list[_Mark]:
+        starts_s, ends_s = self._spans_s.T
+        return [
+            self._marks[row] for row in np.flatnonzero((starts_s - LINGER_S <= time_s) & (time_s <= ends_s + LINGER_S))
+        ]
+
+    def seen(self, time_s: float) -> list[_Mark]:
+        return [mark for mark in self.near(time_s) if mark.is_seen(time_s)]
+
+    def named_boxes(self, time_s: float) -> np.ndarray:
+        return np.reshape([mark.box_at(time_s) for mark in self.seen(time_s) if mark.event.person], (-1, 4))
 
 
 class VideoSink:
@@ -70,15 +87,17 @@ class VideoSink:
                 stream = container.add_stream("libx264", options={"crf": "20", "preset": "veryfast", "bf": "0"})
                 stream.codec_context.pix_fmt, stream.time_base = "yuv420p", Fraction(1, TICKS_PER_S)
                 stream.codec_context.time_base = stream.time_base
-                stream.codec_context.colorspace = 6  # BT.601, which PyAV converts to; a browser would guess by size
+                stream.codec_context.colorspace = 6  # BT.601, which OpenCV converts to; a browser would guess by size
                 for count, (time_s, image) in enumerate(self._pictures()):
                     if count == 0:
                         stream.codec_context.height, stream.codec_context.width = (
                             side + side % 2 for side in image.shape[:2]
                         )
-                    picture = av.VideoFrame.from_ndarray(image, format="bgr24").reformat(
-                        stream.codec_context.width, stream.codec_context.height, "yuv420p"
-                    )
+                    fitted = resized(image, (stream.codec_context.width, stream.codec_context.height))
+                    planes: np.ndarray = cv2.cvtColor(
+                        fitted, cv2.COLOR_BGR2YUV_I420
+                    )  # five times as quick as PyAV's own
+                    picture = av.VideoFrame.from_ndarray(planes, format="yuv420p")
                     picture.pts, picture.time_base = round((time_s - self._feed.from_s) * TICKS_PER_S), stream.time_base
                     container.mux(stream.encode(picture))
                     self._run.observer.step("Drawing the video", count + 1, self._frames)
@@ -88,75 +107,27 @@ class VideoSink:
         self._draft.publish()
 
     def _pictures(self) -> Iterator[tuple[float, np.ndarray]]:
-        assert self._run.search
-        # Blurring looks for faces afresh in every frame, everywhere: those in an ignored region are private too.
-        search = self._run.search(min(self._run.settings.min_face, 8))
-        waiting, current = deque(sorted(self._marks, key=lambda mark: mark.event.start_s)), []
-        strays: list[tuple[float, np.ndarray]] = []
-        frames = (item for item in self._feed.read(threading.Event()) if isinstance(item, Frame))
-        for _, frame in zip(range(self._frames), frames, strict=False):
+        marks = _Marks(self._marks)
+        for frame, strays in ahead(self._frames_with_strays(marks), 4):
             time_s, image = frame.time_s, frame.bgr()
-            while waiting and waiting[0].event.start_s - LINGER_S <= time_s:
-                current.append(waiting.popleft())
-            current = [mark for mark in current if time_s <= mark.event.end_s + LINGER_S]
-            seen = [mark for mark in current if mark.is_seen(time_s)]
             if self._run.settings.blur:
-                strays = _still_there(search, frame, strays)
-                named = np.array([mark.box_at(time_s) for mark in seen if mark.event.person]).reshape(-1, 4)
-                others = [mark.box_at(time_s) for mark in current if not mark.event.person]
-                image = _blurred(image, others + [box for _, box in strays if not _is_among(box, named)], named)
-            for mark in sorted(seen, key=lambda mark: bool(mark.event.person)):  # names go on top
+                others = [mark.box_at(time_s) for mark in marks.near(time_s) if not mark.event.person]
+                image = blurred(image, others + strays, marks.named_boxes(time_s))
+            for mark in sorted(marks.seen(time_s), key=lambda mark: bool(mark.event.person)):  # names go on top
                 _draw(image, mark.box_at(time_s), mark.text, COLOURS_BGR[mark.event.verdict])
             yield time_s, image
 
-
-def _still_there(
-    search: Search, frame: Frame, strays: list[tuple[float, np.ndarray]]
-) -> list[tuple[float, np.ndarray]]:
-    """The faces in a frame, each with when it was last detected. One that holds still is looked at again, closely."""
-    boxes = list(search(frame, may_rest=False).boxes_xywh)
-    kept = []
-    for seen_s, box in strays:
-        if not _is_among(box, np.reshape(boxes, (-1, 4))):
-            if frame.time_s - seen_s < LINGER_S:
-                kept.append((seen_s, box))
-            else:
-                boxes += [
-                    near
-                    for near in search.around(frame, box).boxes_xywh
-                    if not _is_among(near, np.reshape(boxes, (-1, 4)))
-                ]
-    return kept + [(frame.time_s, box) for box in boxes]
-
-
-def _is_among(box: np.ndarray, boxes: np.ndarray) -> bool:
-    return bool((geometry.overlaps(box[None], boxes) > 0.6).any())
-
-
-def _region(box: np.ndarray, margin: float) -> tuple[slice, slice]:
-    x, y, width, height = box
-    return np.s_[
-        max(0, round(y - margin * height)) : max(0, round(y + (1 + margin) * height)),
-        max(0, round(x - margin * width)) : max(0, round(x + (1 + margin) * width)),
-    ]
-
-
-def _blurred(image: np.ndarray, boxes: list[np.ndarray], named: np.ndarray) -> np.ndarray:
-    """Each head is brought down to a few pixels, fewer than even this product could name anyone from."""
-    out = image.copy()
-    for box in boxes:
-        if (head := image[_region(box, 0.3)]).size:
-            out[_region(box, 0.3)] = cv2.resize(
-                cv2.resize(head, (3, 3), interpolation=cv2.INTER_AREA), head.shape[1::-1]
-            )
-    for box in named:  # a margin may have covered a named face, but another's own box stays covered
-        if not (geometry.overlaps(box[None], np.reshape(boxes, (-1, 4))) > 0).any():
-            out[_region(box, 0)] = image[_region(box, 0)]
-    return out
+    def _frames_with_strays(self, marks: _Marks) -> Iterator[tuple[Frame, list[np.ndarray]]]:
+        run = self._run
+        assert run.search
+        frames = islice((item for item in self._feed.read(threading.Event()) if isinstance(item, Frame)), self._frames)
+        if run.settings.blur:
+            return with_unnamed_faces(frames, marks.named_boxes, run.search, run.settings.min_face)
+        return ((frame, []) for frame in frames)
 
 
 def _draw(image: np.ndarray, box: np.ndarray, text: str, colour: tuple[int, int, int]) -> None:
-    rows, columns = _region(box, 0.12)
+    rows, columns = region(box, 0.12)
     cv2.rectangle(image, (columns.start, rows.start), (columns.stop, rows.stop), colour, max(1, len(image) // 400))
     tag = label(text, max(14, len(image) // 36), colour)[: len(image), : image.shape[1]]
     top, left = (

@@ -229,6 +229,20 @@ def test_frames_past_the_limit_are_refused(clip, monkeypatch):
     assert "192x128" in read(clip)[1].message
 
 
+def test_a_frame_that_grows_past_the_limit_is_refused_even_if_damaged(tmp_path, monkeypatch):
+    small, large = (
+        footage.write(tmp_path / f"{width}.h264", [footage.leaves(0, (width, 128))] * count).read_bytes()
+        for width, count in ((64, 200), (192, 1))
+    )
+    (tmp_path / "a.h264").write_bytes(small + large[: len(large) * 2 // 3])
+    frames, ending = read(tmp_path / "a.h264")
+    assert ({frame.size for frame in frames}, ending.damaged_frames) == ({(64, 128)}, 1)
+    monkeypatch.setattr("streamface.ingest.decoding.MAX_FRAME_PIXELS", 10_000)
+    frames, ending = read(tmp_path / "a.h264")
+    assert frames
+    assert "192x128" in ending.message
+
+
 def test_each_face_in_a_folder_of_stills_is_a_track_of_one_frame(tmp_path):
     for name in ("one.jpg", "two.PNG"):
         cv2.imwrite(str(tmp_path / name), footage.picture([(EILEEN, 50, 60, 40), (footage.GRACE, 140, 60, 40)]))
