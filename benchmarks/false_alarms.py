@@ -15,10 +15,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from benchmarks.coverings import LIKEWISE, covered
 from benchmarks.figures import table
 from streamface.events import Observer
 from streamface.learning.filming import WAVE, windows_of_wave
-from streamface.learning.people import HEAD_MARGIN, face_of, photos_by_person, read_all, read_head
+from streamface.learning.people import face_of, photos_by_person, read_all, read_head
 from streamface.learning.probes import probes_of
 from streamface.matching.scoring import Matcher
 from streamface.matching.templates import chosen, shrunk, stacked
@@ -36,12 +37,6 @@ from training.people import fairface_photos
 RATES = (0.001, 0.01, 0.1)
 SAME_PERSON = 0.5
 """A cosine between EdgeFace's vectors."""
-
-
-def covered(head, top, bottom, grey):
-    head = head.copy()
-    head[HEAD_MARGIN + top : HEAD_MARGIN + bottom, HEAD_MARGIN + 20 : HEAD_MARGIN + 92] = grey
-    return head
 
 
 DARK, WASHED_OUT = (partial(cv2.convertScaleAbs, alpha=0.3, beta=black) for black in (0, 110))
@@ -134,6 +129,20 @@ def hard_cases(bench, faces, padding):
             bench.add(name, f"{len(many['small']):,}, padded with blends", bench.chances(probes[name], many))
 
 
+def coverings(bench, faces, lists=40, strangers=216):
+    """The listed photo is a camera's crop of someone who wears, or is lit by, just what every stranger is."""
+    photos = {
+        name: paths[:1] for name, paths in list(photos_by_person(faces / "lfw_test").items())[: lists + strangers]
+    }
+    heads = [each[0] for each in bench.heads(photos).values()]
+    for name, change in LIKEWISE.items():
+        changed = list(map(change, heads))
+        crops = bench.templates(changed[:lists], partial(shrunk, width_px=40))
+        bench.add_alone(
+            f"{name}, 28 px", "1 crop, likewise (40 lists)", bench.probes(changed[lists:], 28), crops, lists
+        )
+
+
 def studios(bench, faces):
     for studio in ("essex94", "london"):
         heads = [
@@ -185,16 +194,14 @@ def main():
     parser.add_argument("faces", type=Path)
     parser.add_argument("--models", type=Path, required=True)
     parser.add_argument("--padding", type=Path)
-    parser.add_argument(
-        "--only", choices=["hard", "studios", "groups"], nargs="+", default=["hard", "studios", "groups"]
-    )
+    parts = ["hard", "coverings", "studios", "groups"]
+    parser.add_argument("--only", choices=parts, nargs="+", default=parts)
     args = parser.parse_args()
     kit = Kit.load(Settings(models=args.models), Observer())
+    runs = dict(zip(parts, (partial(hard_cases, padding=args.padding), coverings, studios, groups), strict=True))
     for part in args.only:
         bench = Bench(kit)
-        {"hard": partial(hard_cases, padding=args.padding), "studios": studios, "groups": groups}[part](
-            bench, args.faces
-        )
+        runs[part](bench, args.faces)
         table(bench.rows)
 
 

@@ -10,7 +10,7 @@ from streamface.matching import cohort
 from streamface.matching.calibration import Calibration
 from streamface.matching.evidence import SAME_FACE, SURELY_SAME_FACE, Aspect, Evidence, Probe
 from streamface.matching.tails import chance_of_any
-from streamface.matching.templates import Comparer, blur_factor
+from streamface.matching.templates import Comparer, blur_factor, chosen, cover_factor
 from streamface.matching.watchlist import Watchlist
 from streamface.models.embedder import unit
 from streamface.threads import in_parallel
@@ -115,7 +115,8 @@ class Matcher:
         fit, people = self.calibration.sizes[size], counted_length(len(names))
         rows, scores = self.normalised(probe, size, SHORTLIST)
         log_chances = np.max([tail.log_chance(scores) for tail in fit.tails[self._reconstructor]], axis=0)
-        log_chances = np.minimum(log_chances + np.log(blur_factor(self.watchlist.templates)[rows]), 0)
+        photos = chosen(self.watchlist.templates, rows)
+        log_chances = np.minimum(log_chances + np.log(blur_factor(photos) * cover_factor(photos, probe.clarity)), 0)
         order = np.lexsort((-scores, log_chances))[:CANDIDATES]
         candidates = tuple(
             Candidate(names[rows[each]], round(-float(log_chances[each]) / math.log(10), 3)) for each in order

@@ -44,7 +44,21 @@ def blur_factor(templates: Templates) -> np.ndarray:
 
     The range is from sharp photos to 10 px crops, as measured on development people.
     """
-    return 6 ** np.interp(templates["blur"][:, 0], [0.86, 0.96], [0, 1])
+    return 6 ** _poorness(templates)
+
+
+def cover_factor(templates: Templates, probe_clarity: float) -> np.ndarray:
+    """The same where neither the row nor the probe shows much of a face: all balaclavas look alike.
+
+    The range is from a sharp, bare face to such coverings, painted on development people. The poorest crops have
+    half the clarity with nothing over them.
+    """
+    clarity = np.maximum(templates["clarity"][:, 0] / (1 - _poorness(templates) / 2), probe_clarity)
+    return 30_000 ** np.interp(clarity, [0.35, 0.52], [1, 0])
+
+
+def _poorness(templates: Templates) -> np.ndarray:
+    return np.interp(templates["blur"][:, 0], [0.86, 0.96], [0, 1])
 
 
 @dataclass(frozen=True)
@@ -62,12 +76,14 @@ class Comparer:
     def template(self, face: np.ndarray) -> Templates:
         def vectors(kind: str, sharp: np.ndarray, embed: Callable[[np.ndarray], np.ndarray]) -> Templates:
             versions = {kind: sharp} | {f"{kind}{px}": shrunk(sharp, px) for px in SHRUNK_PX[kind]}
-            return dict(zip(versions, unit(embed(np.array([*versions.values()]))), strict=True))
+            return dict(zip(versions, embed(np.array([*versions.values()])), strict=True))
 
         small, large = self.networks.small, self.networks.large
         rows = vectors("small", face, lambda faces: small(faces) + small(faces[:, :, ::-1]))
-        rows["blur"] = rows["small"][None] @ rows["small16"]  # shrinking a poor photo changes little
+        clarity = np.linalg.norm(rows["small"], keepdims=True) / 2
         rows |= vectors("large", with_contrast(face), large) if large else {}
+        rows = {name: unit(vector) for name, vector in rows.items()} | {"clarity": clarity}
+        rows["blur"] = rows["small"][None] @ rows["small16"]  # shrinking a poor photo changes little
         base = inner_face(face, BASE_SIDE)[None]
         rows |= {f"linear{side}": each.features_of(base)[0] for side, each in self.linear.resolutions.items()}
         return {name: values[None].astype(np.float16) for name, values in rows.items()}

@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from benchmarks.coverings import balaclava
 from streamface import UsageError
 from streamface.files import save_arrays
 from streamface.learning.people import face_of
 from streamface.matching import calibration
 from streamface.matching.tails import Tail, chance_of_any
-from streamface.matching.templates import blur_factor, shrunk, stacked
+from streamface.matching.templates import blur_factor, cover_factor, shrunk, stacked
 from streamface.reconstruction import VARIANTS
 from streamface.running.matchers import SHIPPED
 from tests.footage import BOTH, head
@@ -46,6 +47,15 @@ def test_the_poorer_a_photo_the_more_strangers_it_is_taken_to_draw(kit, name):
     templates = stacked([kit.comparer.template(each) for each in (face, shrunk(face, 16), shrunk(face, 9))])
     sharp, poor, worst = blur_factor(templates)
     assert 1 == sharp < poor < worst <= 6
+
+
+@pytest.mark.parametrize("name", sorted(BOTH))
+def test_a_covered_photo_is_doubted_only_beside_a_face_that_is_as_unclear(kit, name):
+    faces = face_of(head(name)), shrunk(face_of(head(name)), 16), face_of(balaclava(head(name)))
+    templates = stacked(list(map(kit.comparer.template, faces)))
+    bare, small, covered = cover_factor(templates, 0.3)
+    assert (bare, small, covered > 100) == (1, 1, True)
+    assert cover_factor(templates, 0.7).tolist() == [1, 1, 1]
 
 
 def test_the_shipped_calibration_is_for_the_shipped_models_and_every_reconstructor(kit):

@@ -8,15 +8,20 @@ import cv2
 import numpy as np
 import pytest
 
+from benchmarks.coverings import balaclava, cap_and_scarf, hood
 from streamface.events import Candidate, Observer, Sighting
 from streamface.ingest.sources import find_sources
+from streamface.learning.people import face_of
+from streamface.matching.evidence import Probe
 from streamface.matching.passes import Pass
 from streamface.matching.scoring import Matcher, Scores, counted_length
 from streamface.matching.templates import Comparer
 from streamface.matching.verdicts import Judge, decide
+from streamface.matching.watchlist import Watchlist
+from streamface.models.embedder import unit
 from streamface.models.restorer import RESTORED_UNDER_PX
 from streamface.pipeline import judged, passes_in
-from streamface.running.matchers import Matchers
+from streamface.running.matchers import Matchers, find_calibration
 from streamface.settings import Camera, Settings
 from tests import footage
 from tests.footage import BOTH, EILEEN, GALLERY, GRACE, film, named, of_kind, tracks, watch, write
@@ -51,6 +56,16 @@ def test_a_stranger_is_not_named_however_they_are_seen(tmp_path, gallery, width_
     )
     assert (track.person, track.pictures, track.candidates[0].person) == (None, None, EILEEN)
     assert track.verdict == "inconclusive" or width_px >= 16
+
+
+@pytest.mark.parametrize("covering", [balaclava, cap_and_scarf, hood])
+@pytest.mark.parametrize("listed", sorted(BOTH))
+def test_a_stranger_is_not_named_for_wearing_what_a_listed_person_wore(kit, covering, listed):
+    photo, seen = (face_of(covering(footage.head(name))) for name in (listed, *BOTH - {listed}))
+    watchlist = Watchlist([listed], kit.comparer.template(photo), [], [], "")
+    (vector,) = kit.networks.small(seen[None])
+    probe = Probe(seen.astype(np.float32), unit(vector), None, 40, 40, float(np.linalg.norm(vector)), False)
+    assert Matcher(kit.comparer, find_calibration(kit, None), "shift-add", watchlist).score_probe(probe).chance > 0.01
 
 
 def test_a_face_smeared_by_motion_rules_no_one_out(tmp_path, gallery):
