@@ -7,7 +7,7 @@ import numpy as np
 
 from streamface.errors import UsageError
 from streamface.events import Observer
-from streamface.learning.guises import in_guises
+from streamface.learning.guises import axes_of, in_guises
 from streamface.learning.people import face_of
 from streamface.learning.probes import Filmed, filmed_probes
 from streamface.learning.trials import EXTRA, Cast, Trials, twins_among
@@ -26,7 +26,7 @@ MIN_PAIRS = 50
 NO_FLOOR = -1e9
 """Without one, no track is ever `unknown`."""
 MIN_TRACKS = 20
-POOR_PHOTO_EVERY, GUISE_EVERY = 6, 4
+POOR_PHOTO_EVERY, GUISE_EVERY = 6, 2
 
 
 class _Studio:
@@ -69,7 +69,8 @@ def calibrate_on_people(
     two, so each collection gets a tail of its own, beside the tail of them all. `extras` are heads that only join the
     cohort, as do some of the people in a guise.
     """
-    extras = [*extras, *in_guises([heads[0] for heads in people[::GUISE_EVERY]])]
+    guised = np.random.default_rng(0).permutation(len(people))[::GUISE_EVERY]  # collections may take turns
+    extras = [*extras, *in_guises([people[who][0] for who in guised])]
     comparer, everyone = comparers[0], [*people, *([head] for head in extras)]
     has_pair = np.array([len(heads) > 1 for heads in everyone])
     # Some who have one photo are enrolled as from a poor camera crop, so that the cohort knows such photos too.
@@ -100,7 +101,7 @@ def calibrate_on_people(
             source = Pairs(paired, firsts, seconds, is_rival)
         for own, models in zip(fits, comparers, strict=True):
             space = weighted_space(models.entries(size), filmed[variants[0]], templates, source)
-            own[size] = _fit_size(filmed, templates, cast, space)
+            own[size] = _fit_size(filmed, templates, cast, space, len(guised))
     return [
         Calibration(
             each.id,
@@ -125,7 +126,8 @@ def _enrol(heads: list[np.ndarray], is_poor: np.ndarray, comparer: Comparer, obs
     return stacked(rows)
 
 
-def _fit_size(filmed: dict[str, Filmed], templates: Templates, cast: Cast, space: Space) -> SizeFit:
+def _fit_size(filmed: dict[str, Filmed], templates: Templates, cast: Cast, space: Space, guised: int) -> SizeFit:
+    """The last `guised` of the cast are in a guise."""
     main = next(iter(filmed.values()))
     people, cohort_probes = space.person_vectors(templates), space.probe_vectors(main.parts)
     trials, tails, floors = Trials(cast, people, cohort_probes, main.who), {}, {}
@@ -138,6 +140,7 @@ def _fit_size(filmed: dict[str, Filmed], templates: Templates, cast: Cast, space
         space,
         people,
         cohort_probes,
+        axes_of(people[-guised:], people[cast.is_scored].mean(0)),
         trials.least_deviation,
         float(np.median(main.widths_px)),
         least_clarity,

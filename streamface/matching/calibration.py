@@ -49,12 +49,14 @@ class SizeFit:
     """`tails` and `floors` are by reconstructor; of several tails the most cautious holds.
 
     All but 2% of enrolled people score above the floor. Of faces of this size, 95% are clearer than `least_clarity` and
-    75% than `clear_above`, and `width_px` is how wide the detector takes them to be.
+    75% than `clear_above`, and `width_px` is how wide the detector takes them to be. The columns of `guise_axes` span
+    what hoods, caps, masks and the like do to a vector.
     """
 
     space: Space
     cohort_people: np.ndarray
     cohort_probes: np.ndarray
+    guise_axes: np.ndarray
     least_deviation: float
     width_px: float
     least_clarity: float
@@ -100,6 +102,7 @@ class Calibration:
                 "floors": fit.floors,
             }
             arrays |= {f"{prefix}/{size}/centre/{name}": centre for name, centre in fit.space.centres.items()}
+            arrays[f"{prefix}/{size}/guise_axes"] = fit.guise_axes
             for name, vectors in (("people", fit.cohort_people), ("probes", fit.cohort_probes)):
                 step = np.maximum(abs(vectors).max(0), 1e-9) / 127  # a byte for each number is plenty for a cohort
                 arrays |= {
@@ -124,6 +127,7 @@ class Calibration:
                 Space(fit["entries"], centres),
                 people,
                 probes,
+                arrays[f"{here}guise_axes"],
                 fit["least_deviation"],
                 fit["width_px"],
                 fit["least_clarity"],

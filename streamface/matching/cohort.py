@@ -7,14 +7,15 @@ is like many, has to do better than a rare one.
 
 import numpy as np
 
-TOP_SHARE, MIN_TOP = 0.15, 8
-STEADY_TOP, MOST_TOP_SHARE = 350, 1 / 3
-"""The deviation of fewer scores owes much to luck, so a small cohort gives a larger share of them."""
+TOP, MOST_TOP_SHARE, MIN_TOP = 350, 1 / 3, 8
+"""The deviation of fewer scores owes much to luck. Among more, the few who share a face's guise would be lost."""
 MOST_SKIPPED = 2
 """So many of the very highest scores do not count, since a person on the list may be in the cohort as well."""
-MIN_LISTED_TOP = 24
+LISTED_TOP_SHARE, MIN_LISTED_TOP = 0.15, 24
 STUDIO_DEVIATIONS = 0.3
 """Beyond this much shared likeness, strangers' scores also spread wider, so the excess counts twice."""
+USUAL_GUISE_DEVIATIONS, GUISE_FACTOR = 0.7, 20
+"""Most pairs of one bare face share less than the first. Each deviation more costs the second, as on painted faces."""
 
 
 def _highest(scores: np.ndarray, count: int, skipped: int = 0) -> np.ndarray:
@@ -25,7 +26,7 @@ def _highest(scores: np.ndarray, count: int, skipped: int = 0) -> np.ndarray:
 
 def _top(scores: np.ndarray, extra: int = 0) -> np.ndarray:
     people = scores.shape[-1]
-    count = max(MIN_TOP, TOP_SHARE * people, min(STEADY_TOP, MOST_TOP_SHARE * people))
+    count = max(MIN_TOP, min(TOP, MOST_TOP_SHARE * people))
     return _highest(scores, round(count) + extra, min(MOST_SKIPPED, people // 100))
 
 
@@ -54,11 +55,20 @@ def without_shared_likeness(raw: np.ndarray, cohort_scores: np.ndarray) -> np.nd
     others = raw.shape[-1] - 1
     if not others:
         return raw
-    count = min(others, max(MIN_LISTED_TOP, round(TOP_SHARE * others)))
+    count = min(others, max(MIN_LISTED_TOP, round(LISTED_TOP_SHARE * others)))
     usual = _highest(cohort_scores, max(1, round(count / others * cohort_scores.shape[-1]))).mean(-1, keepdims=True)
     shared = (_highest(raw, count, 1) - usual).sum(-1, keepdims=True) / (count + 2)
     excess = shared - STUDIO_DEVIATIONS * cohort_scores.std(-1, keepdims=True)
     return raw - shared.clip(0) - excess.clip(0)
+
+
+def guise_factor(people: np.ndarray, probe: np.ndarray, axes: np.ndarray, deviation: float) -> np.ndarray:
+    """How many times more strangers each person can draw, for the guises that they share with a probe.
+
+    The cohort allows for one guise, but few in it wear two. Along the `axes`, their likenesses add up.
+    """
+    shared = people @ axes @ (probe @ axes) / deviation
+    return GUISE_FACTOR ** (shared - USUAL_GUISE_DEVIATIONS).clip(0, 10)
 
 
 def norms_without_each(scores: np.ndarray, is_same: np.ndarray) -> np.ndarray:

@@ -113,10 +113,11 @@ class Matcher:
         if not names:  # a live watch goes on while its list is empty
             return Scores((), 1.0, None, False, False)
         fit, people = self.calibration.sizes[size], counted_length(len(names))
-        rows, scores = self.normalised(probe, size, SHORTLIST)
+        rows, scores, guise_factors = self.normalised(probe, size, SHORTLIST)
         log_chances = np.max([tail.log_chance(scores) for tail in fit.tails[self._reconstructor]], axis=0)
         photos = chosen(self.watchlist.templates, rows)
-        log_chances = np.minimum(log_chances + np.log(blur_factor(photos) * cover_factor(photos, probe.clarity)), 0)
+        factors = blur_factor(photos) * cover_factor(photos, probe.clarity) * guise_factors
+        log_chances = np.minimum(log_chances + np.log(factors), 0)
         order = np.lexsort((-scores, log_chances))[:CANDIDATES]
         candidates = tuple(
             Candidate(names[rows[each]], round(-float(log_chances[each]) / math.log(10), 3)) for each in order
@@ -133,8 +134,8 @@ class Matcher:
         rules_out = not is_poor and chance > USUAL_CHANCE and scores.max() < fit.floors[self._reconstructor]
         return Scores(candidates, chance, rival, bool(rules_out), is_poor)
 
-    def normalised(self, probe: Probe, size: int, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """The rows of the `count` likeliest people, and their normalised scores."""
+    def normalised(self, probe: Probe, size: int, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rows of the `count` likeliest people, their normalised scores, and their `cohort.guise_factor`."""
         fit = self.calibration.sizes[size]
         if size not in self._people:
             people = fit.space.person_vectors(self.watchlist.templates)
@@ -146,4 +147,5 @@ class Matcher:
         rows = np.argpartition(-raw, min(count, len(raw)) - 1)[:count]
         if len(new := rows[np.isnan(norms[rows]).any(1)]):
             norms[new] = cohort.norms(people[new] @ fit.cohort_probes.T)
-        return rows, cohort.normalised(raw[rows], cohort.norms(cohort_scores), norms[rows], fit.least_deviation)
+        scores = cohort.normalised(raw[rows], cohort.norms(cohort_scores), norms[rows], fit.least_deviation)
+        return rows, scores, cohort.guise_factor(people[rows], vector, fit.guise_axes, cohort_scores.std() + 1e-6)

@@ -22,7 +22,7 @@ def test_leaving_one_out_equals_really_leaving_it_out(people):
         assert found[row, column] == pytest.approx(cohort.norms(np.delete(scores[row], [row, column])))
 
 
-@pytest.mark.parametrize(("people", "share"), [(600, 1 / 3), (1400, 0.25), (6000, 0.15)])
+@pytest.mark.parametrize(("people", "share"), [(600, 1 / 3), (1400, 0.25), (3500, 0.1)])
 def test_a_small_cohort_gives_a_larger_share_of_its_scores(people, share):
     top = stats.truncnorm(stats.norm.isf(share), np.inf)
     assert cohort.norms(strangers(people)) == pytest.approx([top.mean(), top.std()], abs=0.04)
@@ -54,3 +54,9 @@ def test_likeness_to_the_whole_list_is_taken_away_and_a_studios_excess_twice(lik
 
 def test_likeness_to_a_part_of_the_list_counts_though_the_mean_hides_it():
     assert taken_from(np.concatenate([strangers(100) + 1, strangers(100) - 1])) > 0.7
+
+
+def test_shared_guises_add_up_and_no_other_likeness_counts():
+    """The first two dimensions are guises, and the third is identity."""
+    people, probe = np.array([[0, 0, 9], [0.7, 0, 0], [1.7, 0, 0], [1.7, 1, 0], [-5, 0, 0]]), np.array([2, 2, 2])
+    assert cohort.guise_factor(people, probe, np.eye(3)[:, :2], 2) == pytest.approx([1, 1, 20, 400, 1])
