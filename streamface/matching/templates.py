@@ -54,7 +54,7 @@ def cover_factor(templates: Templates, probe_clarity: float) -> np.ndarray:
     half the clarity with nothing over them.
     """
     clarity = np.maximum(templates["clarity"][:, 0] / (1 - _poorness(templates) / 2), probe_clarity)
-    return 30_000 ** np.interp(clarity, [0.35, 0.52], [1, 0])
+    return np.exp(np.interp(clarity, [0.35, 0.45, 0.52], np.log([3e6, 70, 1])))
 
 
 def _poorness(templates: Templates) -> np.ndarray:
