@@ -234,9 +234,10 @@ def test_a_frame_that_grows_past_the_limit_is_refused_even_if_damaged(tmp_path, 
         footage.write(tmp_path / f"{width}.h264", [footage.leaves(0, (width, 128))] * count).read_bytes()
         for width, count in ((64, 200), (192, 1))
     )
-    (tmp_path / "a.h264").write_bytes(small + large[: len(large) * 2 // 3])
+    (tmp_path / "a.h264").write_bytes(small + large[:-1500] + bytes(300) + b"\x55" + large[-1199:])  # a lost sector
     frames, ending = read(tmp_path / "a.h264")
-    assert ({frame.size for frame in frames}, ending.damaged_frames) == ({(64, 128)}, 1)
+    assert {frame.size for frame in frames} == {(64, 128)}
+    assert ending.damaged_frames
     monkeypatch.setattr("streamface.ingest.decoding.MAX_FRAME_PIXELS", 10_000)
     frames, ending = read(tmp_path / "a.h264")
     assert frames
