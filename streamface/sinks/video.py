@@ -94,9 +94,7 @@ class VideoSink:
                             side + side % 2 for side in image.shape[:2]
                         )
                     fitted = resized(image, (stream.codec_context.width, stream.codec_context.height))
-                    planes: np.ndarray = cv2.cvtColor(
-                        fitted, cv2.COLOR_BGR2YUV_I420
-                    )  # five times as quick as PyAV's own
+                    planes: np.ndarray = cv2.cvtColor(fitted, cv2.COLOR_BGR2YUV_I420)  # far quicker than PyAV's
                     picture = av.VideoFrame.from_ndarray(planes, format="yuv420p")
                     picture.pts, picture.time_base = round((time_s - self._feed.from_s) * TICKS_PER_S), stream.time_base
                     container.mux(stream.encode(picture))
