@@ -40,7 +40,7 @@ def with_unnamed_faces(
         named, known = named_at(frame.time_s), [face.box for face in faces]
         faces = _still_there(fine if is_due else coarse, frame, faces, named)
         boxes = [face.box for face in faces if not face.was_named]
-        if fresh := [box for box in boxes if not _is_among(box, known)]:
+        if fresh := _apart_from(boxes, known):
             for _, named_then, boxes_then in waiting:
                 boxes_then += _apart_from(fresh, named_then)
         waiting.append((frame, named, _apart_from(boxes, named)))
@@ -66,7 +66,7 @@ def _still_there(search: Search, frame: Frame, faces: list[_Face], named: np.nda
         if frame.time_s - face.seen_s < LINGER_S:
             kept.append(face)
         else:
-            boxes += [near for near in search.around(frame, face.box).boxes_xywh if not _is_among(near, boxes)]
+            boxes += _apart_from(search.around(frame, face.box).boxes_xywh, boxes)
     return kept + [_Face(box, frame.time_s, _is_among(box, named)) for box in boxes]
 
 
@@ -74,8 +74,8 @@ def _is_among(box: np.ndarray, boxes: np.ndarray | list[np.ndarray]) -> bool:
     return bool((geometry.overlaps(box[None], np.reshape(boxes, (-1, 4))) > 0.6).any())
 
 
-def _apart_from(boxes: list[np.ndarray], named: np.ndarray) -> list[np.ndarray]:
-    return [box for box in boxes if not _is_among(box, named)]
+def _apart_from(boxes: Iterable[np.ndarray], others: np.ndarray | list[np.ndarray]) -> list[np.ndarray]:
+    return [box for box in boxes if not _is_among(box, others)]
 
 
 def region(box: np.ndarray, margin: float) -> tuple[slice, slice]:
