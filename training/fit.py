@@ -14,7 +14,7 @@ import torch
 from torch import nn
 
 from streamface.models.runtime import open_network
-from training.pictures import DEVICE
+from training.pictures import DEVICE, QUICK_FLOAT
 
 REPORT_STEPS = 500
 
@@ -72,7 +72,7 @@ class Outliers:
 
 def orthogonalise(updates: torch.Tensor) -> torch.Tensor:
     """Muon's Newton-Schulz iteration (Jordan et al., 2024), for a stack of matrices no taller than they are wide."""
-    x = (updates / (updates.norm(dim=(1, 2), keepdim=True) + 1e-7)).bfloat16()
+    x = (updates / (updates.norm(dim=(1, 2), keepdim=True) + 1e-7)).to(QUICK_FLOAT)
     for _ in range(5):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)

@@ -23,7 +23,7 @@ from training.aligner import build, corrections_of, head_view
 from training.blends import SHARES, Blender
 from training.faces import read
 from training.fit import start_from
-from training.pictures import DEVICE, as_bytes, bfloat16, blur, compiled, face_of, sometimes, uniform
+from training.pictures import DEVICE, QUICK_FLOAT, as_bytes, bfloat16, blur, compiled, face_of, sometimes, uniform
 
 GROUPS = 32
 """A round of lessons has so many groups, each filmed by one camera."""
@@ -46,12 +46,12 @@ class Teacher:
         self._network.load_state_dict(load_file(data / "teacher/edgeface_xs.safetensors"))
         self.axes = torch.linalg.qr(self._network.head.fc.weight.detach()).Q.to(DEVICE)
         """(512, 192): the subspace that its last layer reaches."""
-        self._network.eval().requires_grad_(False).to(DEVICE, torch.bfloat16, memory_format=torch.channels_last)
+        self._network.eval().requires_grad_(False).to(DEVICE, QUICK_FLOAT, memory_format=torch.channels_last)
         self._quickly = compiled(self.__call__)
 
     def __call__(self, faces: Tensor) -> Tensor:
         """Unit vectors, through which a gradient can pass."""
-        scaled = (faces / 127.5 - 1).bfloat16().contiguous(memory_format=torch.channels_last)
+        scaled = (faces / 127.5 - 1).to(QUICK_FLOAT).contiguous(memory_format=torch.channels_last)
         return nn.functional.normalize(self._network(scaled).float())
 
     @torch.no_grad()

@@ -12,6 +12,8 @@ from streamface import geometry
 from training.faces import MARGIN, SIDE
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+HAS_BFLOAT16 = DEVICE.type == "cuda" or torch.cpu.get_capabilities().get("avx512_bf16", False)
+QUICK_FLOAT = torch.bfloat16 if HAS_BFLOAT16 else torch.float32
 torch.set_flush_denormal(True)  # a blur's tails are tiny, and a processor crawls on such numbers
 
 
@@ -20,7 +22,7 @@ def compiled[Function: Callable](function: Function) -> Function:
 
 
 def bfloat16() -> torch.autocast:
-    return torch.autocast(DEVICE.type, torch.bfloat16)
+    return torch.autocast(DEVICE.type, torch.bfloat16, enabled=HAS_BFLOAT16)
 
 
 def uniform(low: float, high: float, *shape: int) -> Tensor:
