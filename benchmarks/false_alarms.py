@@ -75,14 +75,13 @@ class Bench:
 
         return [probe for probes in in_parallel(wave, range(0, len(heads), WAVE)) for probe in probes]
 
+    def matcher(self, templates):
+        """Each person's name is their row's number."""
+        watchlist = Watchlist(list(map(str, range(len(templates["small"])))), templates, [], [], "")
+        return Matcher(self.kit.comparer, self.calibration, self.kit.settings.reconstructor, watchlist)
+
     def chances(self, probes, templates):
-        names = list(map(str, range(len(templates["small"]))))
-        matcher = Matcher(
-            self.kit.comparer,
-            self.calibration,
-            self.kit.settings.reconstructor,
-            Watchlist(names, templates, [], [], ""),
-        )
+        matcher = self.matcher(templates)
         return np.array([matcher.score_probe(probe).chance for probe in probes if probe])
 
     def add(self, strangers, listed, chances):

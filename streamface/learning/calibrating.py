@@ -140,6 +140,7 @@ def _fit_size(filmed: dict[str, Filmed], templates: Templates, cast: Cast, space
         space,
         people,
         cohort_probes,
+        guised,
         axes_of(people[-guised:], people[cast.is_scored].mean(0)),
         trials.least_deviation,
         float(np.median(main.widths_px)),
@@ -177,7 +178,9 @@ def adapt_to_camera(
         everyone = len(listed.watchlist.names)
         tails.append(
             Tail.fit(
-                np.concatenate([listed.normalised(probe, base.size_of(probe), everyone)[1] for probe in probes[:2000]])
+                np.concatenate(
+                    [listed.shortlist(probe, base.size_of(probe), everyone).scores for probe in probes[:2000]]
+                )
             )
         )
     return replace(

@@ -49,13 +49,14 @@ class SizeFit:
     """`tails` and `floors` are by reconstructor; of several tails the most cautious holds.
 
     All but 2% of enrolled people score above the floor. Of faces of this size, 95% are clearer than `least_clarity` and
-    75% than `clear_above`, and `width_px` is how wide the detector takes them to be. The columns of `guise_axes` span
-    what hoods, caps, masks and the like do to a vector.
+    75% than `clear_above`, and `width_px` is how wide the detector takes them to be. The last `guised` of the cohort's
+    people wear hoods, caps, masks and the like, and the columns of `guise_axes` span what those do to a vector.
     """
 
     space: Space
     cohort_people: np.ndarray
     cohort_probes: np.ndarray
+    guised: int
     guise_axes: np.ndarray
     least_deviation: float
     width_px: float
@@ -94,6 +95,7 @@ class Calibration:
             tails = {name: [asdict(tail) for tail in tails] for name, tails in fit.tails.items()}
             sizes[size] = {
                 "entries": fit.space.entries,
+                "guised": fit.guised,
                 "least_deviation": fit.least_deviation,
                 "width_px": fit.width_px,
                 "least_clarity": fit.least_clarity,
@@ -127,6 +129,7 @@ class Calibration:
                 Space(fit["entries"], centres),
                 people,
                 probes,
+                fit["guised"],
                 arrays[f"{here}guise_axes"],
                 fit["least_deviation"],
                 fit["width_px"],

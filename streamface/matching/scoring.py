@@ -7,10 +7,10 @@ import numpy as np
 
 from streamface.events import Candidate
 from streamface.matching import cohort
-from streamface.matching.calibration import Calibration
+from streamface.matching.calibration import Calibration, SizeFit
 from streamface.matching.evidence import SAME_FACE, SURELY_SAME_FACE, Aspect, Evidence, Probe
 from streamface.matching.tails import chance_of_any
-from streamface.matching.templates import Comparer, blur_factor, chosen, cover_factor
+from streamface.matching.templates import Comparer, Templates, are_poor, blur_factor, chosen, cover_factor
 from streamface.matching.watchlist import Watchlist
 from streamface.models.embedder import unit
 from streamface.threads import in_parallel
@@ -25,6 +25,8 @@ HOPELESS_CHANCE = 0.5
 """A mirror image shows little that is new, so it cannot make a match of a face that scores as most strangers do."""
 USUAL_CHANCE = 0.05
 """A score that fewer strangers reach rules no one out, even where enrolled people mostly score higher still."""
+USUAL_CHANCE_OF_POOR_PHOTO = 0.2
+"""The same, against that person alone, for someone whose photo is poor or covered."""
 POOR_SIZE_PX = 16
 SHOWN_SHARE = 0.7
 """An aspect is shown beside a name only if it has this share of the best likeness to that person."""
@@ -43,6 +45,21 @@ class Scores:
     rival: str | None
     rules_out: bool
     is_poor: bool
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """A probe's likeliest `rows` of the list, with their vectors, normalised scores and `cohort.guise_factor`."""
+
+    rows: np.ndarray
+    people: np.ndarray
+    scores: np.ndarray
+    guise_factors: np.ndarray
+    is_probe_guised: bool
+
+
+def _has_poor_photo(photos: Templates, people: np.ndarray, fit: SizeFit) -> bool:
+    return bool(are_poor(photos).any() or cohort.seems_guised(people @ fit.cohort_people.T, fit.guised).any())
 
 
 def counted_length(people: int) -> int:
@@ -113,10 +130,12 @@ class Matcher:
         if not names:  # a live watch goes on while its list is empty
             return Scores((), 1.0, None, False, False)
         fit, people = self.calibration.sizes[size], counted_length(len(names))
-        rows, scores, guise_factors = self.normalised(probe, size, SHORTLIST)
+        found = self.shortlist(probe, size, SHORTLIST)
+        rows, scores = found.rows, found.scores
         log_chances = np.max([tail.log_chance(scores) for tail in fit.tails[self._reconstructor]], axis=0)
         photos = chosen(self.watchlist.templates, rows)
-        factors = blur_factor(photos) * cover_factor(photos, probe.clarity) * guise_factors
+        factors = blur_factor(photos) * cover_factor(photos, probe.clarity) * found.guise_factors
+        is_rare = log_chances < math.log(USUAL_CHANCE_OF_POOR_PHOTO)
         log_chances = np.minimum(log_chances + np.log(factors), 0)
         order = np.lexsort((-scores, log_chances))[:CANDIDATES]
         candidates = tuple(
@@ -129,13 +148,13 @@ class Matcher:
             and chance_of_any(log_chances[order[1]], people) < 0.001
         ):
             rival = candidates[1].person
-        is_poor = size < POOR_SIZE_PX or probe.clarity < fit.clear_above or probe.is_smeared
+        is_poor = size < POOR_SIZE_PX or probe.clarity < fit.clear_above or probe.is_smeared or found.is_probe_guised
         chance = chance_of_any(log_chances[order[0]], people)
         rules_out = not is_poor and chance > USUAL_CHANCE and scores.max() < fit.floors[self._reconstructor]
+        rules_out = rules_out and not _has_poor_photo(chosen(photos, is_rare), found.people[is_rare], fit)
         return Scores(candidates, chance, rival, bool(rules_out), is_poor)
 
-    def normalised(self, probe: Probe, size: int, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The rows of the `count` likeliest people, their normalised scores, and their `cohort.guise_factor`."""
+    def shortlist(self, probe: Probe, size: int, count: int) -> Shortlist:
         fit = self.calibration.sizes[size]
         if size not in self._people:
             people = fit.space.person_vectors(self.watchlist.templates)
@@ -148,4 +167,5 @@ class Matcher:
         if len(new := rows[np.isnan(norms[rows]).any(1)]):
             norms[new] = cohort.norms(people[new] @ fit.cohort_probes.T)
         scores = cohort.normalised(raw[rows], cohort.norms(cohort_scores), norms[rows], fit.least_deviation)
-        return rows, scores, cohort.guise_factor(people[rows], vector, fit.guise_axes, cohort_scores.std() + 1e-6)
+        factors = cohort.guise_factor(people[rows], vector, fit.guise_axes, cohort_scores.std() + 1e-6)
+        return Shortlist(rows, people[rows], scores, factors, bool(cohort.seems_guised(cohort_scores, fit.guised)))

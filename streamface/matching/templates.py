@@ -10,6 +10,8 @@ from streamface import geometry
 from streamface.files import fingerprint
 from streamface.matching.evidence import Probe
 from streamface.matching.linear import BASE_SIDE, PROBE_SIDES, LinearModel, inner_face
+from streamface.matching.portraits import POOR_CLARITY
+from streamface.matching.sharpness import Sharpness
 from streamface.models.embedder import unit
 from streamface.models.exposure import with_contrast
 from streamface.models.networks import Networks
@@ -57,6 +59,12 @@ def cover_factor(templates: Templates, probe_clarity: float) -> np.ndarray:
     return np.exp(np.interp(clarity, [0.35, 0.45, 0.52], np.log([3e6, 70, 1])))
 
 
+def are_poor(templates: Templates) -> np.ndarray:
+    """Which rows are so small, unclear or smeared that their own person may score far lower than most do."""
+    is_unclear = templates["clarity"][:, 0] < POOR_CLARITY
+    return is_unclear | (_poorness(templates) > 0.5) | (templates["smear"][:, 0] > 0.5)
+
+
 def _poorness(templates: Templates) -> np.ndarray:
     return np.interp(templates["blur"][:, 0], [0.86, 0.96], [0, 1])
 
@@ -84,6 +92,7 @@ class Comparer:
         rows |= vectors("large", with_contrast(face), large) if large else {}
         rows = {name: unit(vector) for name, vector in rows.items()} | {"clarity": clarity}
         rows["blur"] = rows["small"][None] @ rows["small16"]  # shrinking a poor photo changes little
+        rows["smear"] = np.array([Sharpness.of(face).is_smeared])
         base = inner_face(face, BASE_SIDE)[None]
         rows |= {f"linear{side}": each.features_of(base)[0] for side, each in self.linear.resolutions.items()}
         return {name: values[None].astype(np.float16) for name, values in rows.items()}

@@ -47,7 +47,7 @@ def decide(scores: Scores, allowed_chance: float) -> tuple[Verdict, str]:
         return "match", "a stranger would rarely score as high"
     if scores.rules_out:
         return "unknown", "seen well, and unlike everyone on the list"
-    return "inconclusive", "too small, brief or blurred to say" if scores.is_poor else "too close to call"
+    return "inconclusive", "too small, brief, blurred or covered to say" if scores.is_poor else "too close to call"
 
 
 class Judge:

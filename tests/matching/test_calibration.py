@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from scipy import stats
@@ -8,7 +9,7 @@ from streamface.files import save_arrays
 from streamface.learning.people import face_of
 from streamface.matching import calibration
 from streamface.matching.tails import Tail, chance_of_any
-from streamface.matching.templates import blur_factor, cover_factor, shrunk, stacked
+from streamface.matching.templates import are_poor, blur_factor, cover_factor, shrunk, stacked
 from streamface.reconstruction import VARIANTS
 from streamface.running.matchers import SHIPPED
 from tests.footage import BOTH, head
@@ -56,6 +57,13 @@ def test_a_covered_photo_is_doubted_only_beside_a_face_that_is_as_unclear(kit, n
     bare, small, covered = cover_factor(templates, 0.3)
     assert (bare, small, covered > 100) == (1, 1, True)
     assert cover_factor(templates, 0.7).tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("name", sorted(BOTH))
+def test_a_tiny_smeared_or_covered_photo_is_poor(kit, name):
+    face = face_of(head(name))
+    faces = face, shrunk(face, 10), cv2.blur(face, (11, 1)), face_of(balaclava(head(name)))
+    assert are_poor(stacked(list(map(kit.comparer.template, faces)))).tolist() == [False, True, True, True]
 
 
 def test_the_shipped_calibration_is_for_the_shipped_models_and_every_reconstructor(kit):

@@ -8,13 +8,14 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.coverings import balaclava, cap_and_scarf, hood
+from benchmarks.coverings import LIKEWISE, balaclava, cap_and_scarf, heavy_frames, hood
 from streamface.events import Candidate, Observer, Sighting
 from streamface.ingest.sources import find_sources
 from streamface.learning.people import face_of
 from streamface.matching.evidence import Probe
 from streamface.matching.passes import Pass
 from streamface.matching.scoring import Matcher, Scores, counted_length
+from streamface.matching.tails import Tail
 from streamface.matching.templates import Comparer
 from streamface.matching.verdicts import Judge, decide
 from streamface.matching.watchlist import Watchlist
@@ -29,6 +30,22 @@ from tests.footage import BOTH, EILEEN, GALLERY, GRACE, film, named, of_kind, tr
 
 def matcher_of(kit, watchlist):
     return Matchers(replace(kit, settings=Settings(watchlist=watchlist)), {None}, Observer())[None]
+
+
+def scores_of(kit, calibration, seen, photo):
+    """Of one aligned face, against a list that holds only another."""
+    watchlist = Watchlist(["listed"], kit.comparer.template(photo), [], [], "")
+    (vector,) = kit.networks.small(seen[None])
+    probe = Probe(seen.astype(np.float32), unit(vector), None, 40, 40, float(np.linalg.norm(vector)), False)
+    return Matcher(kit.comparer, calibration, "shift-add", watchlist).score_probe(probe)
+
+
+@pytest.fixture
+def ready_to_rule_out(kit):
+    """A calibration by which every face is clear, and every score is low for an enrolled person."""
+    shipped = find_calibration(kit, None)
+    sizes = {size: replace(fit, floors={"shift-add": np.inf}, clear_above=0) for size, fit in shipped.sizes.items()}
+    return replace(shipped, sizes=sizes)
 
 
 def test_the_sample_names_both_people_with_an_alert_before_each_track_ends():
@@ -62,17 +79,33 @@ def test_a_stranger_is_not_named_however_they_are_seen(tmp_path, gallery, width_
 @pytest.mark.parametrize("listed", sorted(BOTH))
 def test_a_stranger_is_not_named_for_wearing_what_a_listed_person_wore(kit, covering, listed):
     photo, seen = (face_of(covering(footage.head(name))) for name in (listed, *BOTH - {listed}))
-    watchlist = Watchlist([listed], kit.comparer.template(photo), [], [], "")
-    (vector,) = kit.networks.small(seen[None])
-    probe = Probe(seen.astype(np.float32), unit(vector), None, 40, 40, float(np.linalg.norm(vector)), False)
-    assert Matcher(kit.comparer, find_calibration(kit, None), "shift-add", watchlist).score_probe(probe).chance > 0.01
+    assert scores_of(kit, find_calibration(kit, None), seen, photo).chance > 0.01
+
+
+@pytest.mark.parametrize("listed", sorted(BOTH))
+def test_a_face_in_a_guise_rules_no_one_out(kit, ready_to_rule_out, listed):
+    photo, stranger = face_of(footage.head(listed)), footage.head(*BOTH - {listed})
+    found = [scores_of(kit, ready_to_rule_out, face_of(seen), photo) for seen in (stranger, heavy_frames(stranger))]
+    assert [decide(scores, 0)[0] for scores in found] == ["unknown", "inconclusive"]
+
+
+@pytest.mark.parametrize(
+    ("change", "verdict"),
+    [(np.asarray, "unknown"), (heavy_frames, "inconclusive"), (LIKEWISE["Smeared"], "inconclusive")],
+)
+def test_a_poor_photo_is_not_ruled_out_by_a_score_that_rules_out_a_good_one(kit, ready_to_rule_out, change, verdict):
+    """One stranger in ten would score as high."""
+    tail = Tail((-1e6, 1e6), (np.log(0.11), np.log(0.09)), 1)
+    sizes = {size: replace(fit, tails={"shift-add": [tail]}) for size, fit in ready_to_rule_out.sizes.items()}
+    seen, photo = face_of(footage.head(GRACE)), face_of(change(footage.head(EILEEN)))
+    assert decide(scores_of(kit, replace(ready_to_rule_out, sizes=sizes), seen, photo), 0)[0] == verdict
 
 
 def test_a_face_smeared_by_motion_rules_no_one_out(tmp_path, gallery):
     (gallery / f"{GRACE}.jpg").unlink()
     images = [cv2.blur(image, (9, 1)) for image in film(lambda t: [(GRACE, 80 + t, 60, 48)], 10)]
     (track,) = tracks(write(tmp_path / "a.mp4", images), watchlist=gallery)
-    assert (track.verdict, track.reason) == ("inconclusive", "too small, brief or blurred to say")
+    assert (track.verdict, track.reason) == ("inconclusive", "too small, brief, blurred or covered to say")
 
 
 def test_an_enrolled_person_seen_badly_is_never_unknown(tmp_path):
@@ -87,16 +120,14 @@ def test_an_enrolled_person_seen_badly_is_never_unknown(tmp_path):
     )
 
 
-def test_a_score_that_is_low_for_the_enrolled_but_rare_for_strangers_is_not_unknown(tmp_path, kit, gallery):
+def test_a_score_that_is_low_for_the_enrolled_but_rare_for_strangers_is_not_unknown(
+    tmp_path, kit, gallery, ready_to_rule_out
+):
     (gallery / f"{GRACE}.jpg").unlink()
     video = write(tmp_path / "a.mp4", film(lambda t: [(EILEEN, 45, 60, 40), (GRACE, 135, 60, 40)], 10))
     (source,) = find_sources([Camera(url=str(video))], kit.settings)
     matcher = matcher_of(kit, gallery)
-    sizes = {
-        size: replace(fit, floors={"shift-add": np.inf}, clear_above=0)
-        for size, fit in matcher.calibration.sizes.items()
-    }
-    matcher.calibration = replace(matcher.calibration, sizes=sizes)
+    matcher.calibration = ready_to_rule_out
     passes = {item for item in passes_in(source, kit, threading.Event()) if isinstance(item, Pass)}
     probes = [one.evidence.probe(None) for one in sorted(passes, key=lambda one: one.first.box)]
     assert [decide(matcher.score_probe(probe), 0)[0] for probe in probes] == ["inconclusive", "unknown"]
