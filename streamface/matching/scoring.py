@@ -36,15 +36,17 @@ SHOWN_SHARE = 0.7
 class Scores:
     """A candidate's score is −log₁₀ of the chance that one stranger would score as high against that one person.
 
-    `chance` is that of a stranger doing as well as the leader against anyone on the list. `rules_out` says that an
+    `chance` is that of a stranger doing as well as the leader against anyone on the list. `is_low` says that an
     enrolled person seen this well would almost always have done better, and that strangers often do as well.
+    That rules no one out if the score `suits_poor_photo`: it may be all that someone enrolled from one can get.
     """
 
     candidates: tuple[Candidate, ...]
     chance: float
     rival: str | None
-    rules_out: bool
+    is_low: bool
     is_poor: bool
+    suits_poor_photo: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ def counted_length(people: int) -> int:
 
 def _is_open(scores: Scores, evidence: Evidence, allowed_chance: float) -> bool:
     """Whether more pictures for the large embedder could change what the best aspect's scores say."""
-    is_settled = scores.rules_out or scores.chance < SETTLED_SHARE * allowed_chance
+    is_settled = scores.is_low or scores.chance < SETTLED_SHARE * allowed_chance
     return not is_settled and (len(evidence.aspects) > 1 or scores.chance < HOPELESS_CHANCE)
 
 
@@ -150,9 +152,9 @@ class Matcher:
             rival = candidates[1].person
         is_poor = size < POOR_SIZE_PX or probe.clarity < fit.clear_above or probe.is_smeared or found.is_probe_guised
         chance = chance_of_any(log_chances[order[0]], people)
-        rules_out = not is_poor and chance > USUAL_CHANCE and scores.max() < fit.floors[self._reconstructor]
-        rules_out = rules_out and not _has_poor_photo(chosen(photos, is_rare), found.people[is_rare], fit)
-        return Scores(candidates, chance, rival, bool(rules_out), is_poor)
+        is_low = bool(not is_poor and chance > USUAL_CHANCE and scores.max() < fit.floors[self._reconstructor])
+        suits_poor_photo = is_low and _has_poor_photo(chosen(photos, is_rare), found.people[is_rare], fit)
+        return Scores(candidates, chance, rival, is_low, is_poor, suits_poor_photo)
 
     def shortlist(self, probe: Probe, size: int, count: int) -> Shortlist:
         fit = self.calibration.sizes[size]

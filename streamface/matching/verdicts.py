@@ -45,7 +45,9 @@ def decide(scores: Scores, allowed_chance: float) -> tuple[Verdict, str]:
         if scores.rival:
             return "inconclusive", "fits two people on the list"
         return "match", "a stranger would rarely score as high"
-    if scores.rules_out:
+    if scores.suits_poor_photo:
+        return "inconclusive", "a photo on the list is too poor or covered to rule out"
+    if scores.is_low:
         return "unknown", "seen well, and unlike everyone on the list"
     return "inconclusive", "too small, brief, blurred or covered to say" if scores.is_poor else "too close to call"
 

@@ -98,7 +98,8 @@ def test_a_poor_photo_is_not_ruled_out_by_a_score_that_rules_out_a_good_one(kit,
     tail = Tail((-1e6, 1e6), (np.log(0.11), np.log(0.09)), 1)
     sizes = {size: replace(fit, tails={"shift-add": [tail]}) for size, fit in ready_to_rule_out.sizes.items()}
     seen, photo = face_of(footage.head(GRACE)), face_of(change(footage.head(EILEEN)))
-    assert decide(scores_of(kit, replace(ready_to_rule_out, sizes=sizes), seen, photo), 0)[0] == verdict
+    found, reason = decide(scores_of(kit, replace(ready_to_rule_out, sizes=sizes), seen, photo), 0)
+    assert (found, "a photo on the list" in reason) == (verdict, verdict == "inconclusive")
 
 
 def test_a_face_smeared_by_motion_rules_no_one_out(tmp_path, gallery):
