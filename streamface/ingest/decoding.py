@@ -60,7 +60,7 @@ class Clock:
         if self.last_s is not None:
             if time_s < self.last_s - 0.5:
                 self.origin_s, time_s = stamp_s - expected_s, expected_s
-            elif time_s <= self.last_s:
+            elif time_s < self.last_s + 1e-6:  # rounding can put a repeated stamp a hair later
                 time_s = self.last_s + 1e-3
             elif time_s - self.last_s < 1:
                 self.step_s = time_s - self.last_s

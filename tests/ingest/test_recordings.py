@@ -5,7 +5,7 @@ import av
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import streamface
@@ -144,6 +144,7 @@ def test_restarting_timestamps_and_a_new_resolution(tmp_path):
 
 @settings(derandomize=True, database=None, deadline=None)
 @given(st.lists(st.none() | st.floats(-1e5, 1e5), min_size=1, max_size=30))
+@example([2.0, 1.0, 1.0, 2.0, None])
 def test_time_never_runs_backward(stamps):
     clock = Clock(0.04)
     times = [clock(stamp) for stamp in stamps]
