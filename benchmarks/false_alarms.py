@@ -3,12 +3,13 @@
     python -m benchmarks.false_alarms FACES --models DIR|builtin [--padding FOLDER]
 
 FACES holds lfw_test, essex94, london and fairface, and teacher/ lies beside it. None of the people used here was
-trained or calibrated on.
+calibrated on, and only `worn` has photos that were trained on.
 `--padding` is a watchlist of blended faces, as `benchmarks.clips.blended_list` makes.
 """
 
 import argparse
 import csv
+import tomllib
 from functools import partial
 from pathlib import Path
 
@@ -142,6 +143,19 @@ def coverings(bench, faces, lists=40, strangers=216):
         )
 
 
+def worn(bench, faces):
+    """Real coverings. Each person is a list of one in turn, and everyone else who wears the like is a stranger."""
+    for name, stems in tomllib.loads(Path(__file__).with_name("worn.toml").read_text()).items():
+        people = bench.heads({stem: [faces / f"fairface/{stem}.webp"] for stem in stems.split()})
+        heads = [each[0] for each in people.values()]
+        probes, templates = bench.probes(heads, 28), bench.templates(heads)
+        chances = [
+            bench.chances(probes[:row] + probes[row + 1 :], chosen(templates, np.s_[row : row + 1]))
+            for row in range(len(heads))
+        ]
+        bench.add(f"{name}, real, 28 px", f"1 photo, likewise ({len(heads)} lists)", np.concatenate(chances))
+
+
 def studios(bench, faces):
     for studio in ("essex94", "london"):
         heads = [
@@ -193,11 +207,11 @@ def main():
     parser.add_argument("faces", type=Path)
     parser.add_argument("--models", type=Path, required=True)
     parser.add_argument("--padding", type=Path)
-    parts = ["hard", "coverings", "studios", "groups"]
+    parts = ["hard", "coverings", "worn", "studios", "groups"]
     parser.add_argument("--only", choices=parts, nargs="+", default=parts)
     args = parser.parse_args()
     kit = Kit.load(Settings(models=args.models), Observer())
-    runs = dict(zip(parts, (partial(hard_cases, padding=args.padding), coverings, studios, groups), strict=True))
+    runs = dict(zip(parts, (partial(hard_cases, padding=args.padding), coverings, worn, studios, groups), strict=True))
     for part in args.only:
         bench = Bench(kit)
         runs[part](bench, args.faces)
