@@ -29,6 +29,10 @@ def seconds(usage):
     return f"{usage.seconds:.1f} s"
 
 
+def median(runs):
+    return sorted(runs, key=lambda usage: usage.seconds)[len(runs) // 2]
+
+
 def baseline(data, *job):
     return measure(sys.executable, data / "yardstick/baseline.py", "watch", *job)
 
@@ -42,7 +46,9 @@ def against_baseline(scene, data, scratch):
     job = [folder / "camera.mp4", "--watchlist", folder / "gallery", "--jsonl", scratch / "a.jsonl"]
     theirs = baseline(data, *job)
     ours = {
-        title: watch(*job, "--models", models, STREAMFACE_CACHE=tempfile.mkdtemp(dir=scratch))
+        title: median(
+            [watch(*job, "--models", models, STREAMFACE_CACHE=tempfile.mkdtemp(dir=scratch)) for _ in range(3)]
+        )
         for title, models in (
             (f"`{scene}`, enrolment included: the baseline, then ours", data / "models"),
             ("The same, with only our built-in models", "builtin"),
@@ -94,7 +100,7 @@ def long_list(data, scratch):
         watch(video, "--watchlist", folder, "--models", models, "--to", 0.1)
     # One pair's noise is as large as the difference.
     pairs = [[watch(video, "--watchlist", folder, "--models", models) for folder in (few, many)] for _ in range(5)]
-    short, long = (sorted(runs, key=lambda usage: usage.seconds)[2] for runs in zip(*pairs, strict=True))
+    short, long = map(median, zip(*pairs, strict=True))
     return [
         [
             "`corridor` with 10 people enrolled, then 10,000 blended faces: the median of five runs",
