@@ -16,8 +16,7 @@ STUDIO_DEVIATIONS = 0.3
 """Beyond this much shared likeness, strangers' scores also spread wider, so the excess counts twice."""
 USUAL_GUISE_DEVIATIONS, GUISE_FACTOR = 0.7, 20
 """Most pairs of one bare face share less than the first. Each deviation more costs the second, as on painted faces."""
-NEAREST_SHARE, MIN_NEAREST, GUISED_EXCESS = 0.03, 24, 1.3
-"""Among a bare face's nearest, the guised seldom exceed their share of the cohort by this factor."""
+NEAREST_SHARE, MIN_NEAREST = 0.03, 24
 
 
 def _highest(scores: np.ndarray, count: int, skipped: int = 0) -> np.ndarray:
@@ -73,12 +72,12 @@ def guise_factor(people: np.ndarray, probe: np.ndarray, axes: np.ndarray, deviat
     return GUISE_FACTOR ** (shared - USUAL_GUISE_DEVIATIONS).clip(0, 10)
 
 
-def seems_guised(cohort_scores: np.ndarray, guised: int) -> np.ndarray:
-    """For each row, whether the last `guised` of the cohort, who are in a guise, crowd its highest scores."""
+def guised_excess(cohort_scores: np.ndarray, guised: int) -> np.ndarray:
+    """How many times their share of each row's highest scores goes to the cohort's last, who are `guised`."""
     people = cohort_scores.shape[-1]
     count = min(people, max(MIN_NEAREST, round(NEAREST_SHARE * people)))
     nearest = np.argpartition(cohort_scores, -count)[..., -count:]
-    return (nearest >= people - guised).mean(-1) > GUISED_EXCESS * guised / people
+    return (nearest >= people - guised).mean(-1) * people / guised
 
 
 def norms_without_each(scores: np.ndarray, is_same: np.ndarray) -> np.ndarray:

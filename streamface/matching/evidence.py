@@ -159,4 +159,4 @@ class Evidence:
         face_px, sharp_px = np.exp(shares @ np.log([(each.face_px, each.sharp_px) for each in aspects])).tolist()
         clarity = float(shares @ np.linalg.norm([aspect.vector for aspect in aspects], axis=1))
         best = aspects[0]
-        return Probe(best.face, self.small, large_vector, face_px, sharp_px, clarity, best.sharpness.is_smeared)
+        return Probe(best.face, self.small, large_vector, face_px, sharp_px, clarity, best.sharpness.is_smeared())

@@ -27,6 +27,8 @@ USUAL_CHANCE = 0.05
 """A score that fewer strangers reach rules no one out, even where enrolled people mostly score higher still."""
 USUAL_CHANCE_OF_POOR_PHOTO = 0.2
 """The same, against that person alone, for someone whose photo is poor or covered."""
+GUISED_PROBE_ABOVE, GUISED_PHOTO_ABOVE = 1.15, 1.45
+"""Of `cohort.guised_excess`. One bare face in ten passes the first, but a doubted photo bears on every stranger."""
 POOR_SIZE_PX = 16
 SHOWN_SHARE = 0.7
 """An aspect is shown beside a name only if it has this share of the best likeness to that person."""
@@ -61,7 +63,8 @@ class Shortlist:
 
 
 def _has_poor_photo(photos: Templates, people: np.ndarray, fit: SizeFit) -> bool:
-    return bool(are_poor(photos).any() or cohort.seems_guised(people @ fit.cohort_people.T, fit.guised).any())
+    are_guised = cohort.guised_excess(people @ fit.cohort_people.T, fit.guised) > GUISED_PHOTO_ABOVE
+    return bool((are_poor(photos) | are_guised).any())
 
 
 def counted_length(people: int) -> int:
@@ -170,4 +173,5 @@ class Matcher:
             norms[new] = cohort.norms(people[new] @ fit.cohort_probes.T)
         scores = cohort.normalised(raw[rows], cohort.norms(cohort_scores), norms[rows], fit.least_deviation)
         factors = cohort.guise_factor(people[rows], vector, fit.guise_axes, cohort_scores.std() + 1e-6)
-        return Shortlist(rows, people[rows], scores, factors, bool(cohort.seems_guised(cohort_scores, fit.guised)))
+        is_guised = bool(cohort.guised_excess(cohort_scores, fit.guised) > GUISED_PROBE_ABOVE)
+        return Shortlist(rows, people[rows], scores, factors, is_guised)

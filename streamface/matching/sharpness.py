@@ -18,6 +18,8 @@ Nine in ten sharp faces fall by less. Past the second, noise hides how blurred a
 """
 USUAL_LEANS = (-0.9, 2.3)
 """About 95% of faces that hold still lie between these. Eyes and lips give more waves down a face than across it."""
+PHOTO_LEANS = (-1.3, 2.8)
+"""The same for nearly all enrolled photos."""
 
 _ROWS, _COLUMNS = (span.stop - span.start for span in geometry.BROWS_TO_CHIN)
 _TAPER = np.outer(np.hanning(_ROWS + 2)[1:-1], np.hanning(_COLUMNS + 2)[1:-1]).astype(np.float32)
@@ -42,10 +44,9 @@ class Sharpness:
         coarse, fine, across, down = (float(power[waves].mean()) for waves in (_COARSE, _FINE, _ACROSS, _DOWN))
         return cls(coarse - fine, down - across)
 
-    @property
-    def is_smeared(self) -> bool:
+    def is_smeared(self, usual_leans: tuple[float, float] = USUAL_LEANS) -> bool:
         """Blurred in one direction, as by motion. The other keeps enough detail to pass for a clear face."""
-        return not USUAL_LEANS[0] < self.lean < USUAL_LEANS[1]
+        return not usual_leans[0] < self.lean < usual_leans[1]
 
     def width_px(self, face_px: float) -> float:
         """How wide a face that was seen `face_px` wide need have been, for a sharp camera to show as much of it."""

@@ -11,7 +11,7 @@ from streamface.files import fingerprint
 from streamface.matching.evidence import Probe
 from streamface.matching.linear import BASE_SIDE, PROBE_SIDES, LinearModel, inner_face
 from streamface.matching.portraits import POOR_CLARITY
-from streamface.matching.sharpness import Sharpness
+from streamface.matching.sharpness import PHOTO_LEANS, Sharpness
 from streamface.models.embedder import unit
 from streamface.models.exposure import with_contrast
 from streamface.models.networks import Networks
@@ -92,7 +92,7 @@ class Comparer:
         rows |= vectors("large", with_contrast(face), large) if large else {}
         rows = {name: unit(vector) for name, vector in rows.items()} | {"clarity": clarity}
         rows["blur"] = rows["small"][None] @ rows["small16"]  # shrinking a poor photo changes little
-        rows["smear"] = np.array([Sharpness.of(face).is_smeared])
+        rows["smear"] = np.array([Sharpness.of(face).is_smeared(PHOTO_LEANS)])
         base = inner_face(face, BASE_SIDE)[None]
         rows |= {f"linear{side}": each.features_of(base)[0] for side, each in self.linear.resolutions.items()}
         return {name: values[None].astype(np.float16) for name, values in rows.items()}

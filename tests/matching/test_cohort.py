@@ -56,11 +56,11 @@ def test_likeness_to_a_part_of_the_list_counts_though_the_mean_hides_it():
     assert taken_from(np.concatenate([strangers(100) + 1, strangers(100) - 1])) > 0.7
 
 
-@pytest.mark.parametrize("people", [60, 3000])
-def test_a_face_seems_guised_only_where_the_guised_crowd_its_highest_scores(people):
+@pytest.mark.parametrize("people", [90, 3000])
+def test_the_guised_get_none_their_share_or_all_of_the_highest_scores(people):
     is_guised = np.arange(people) >= 2 * people // 3
-    scores = np.concatenate([strangers(2 * people // 3), strangers(people // 3)]) + np.outer([-1, 0, 1], is_guised)
-    assert cohort.seems_guised(scores, people // 3).tolist() == [False, False, True]
+    scores = np.concatenate([strangers(2 * people // 3), strangers(people // 3)]) + np.outer([-9, 0, 9], is_guised)
+    assert cohort.guised_excess(scores, people // 3) == pytest.approx([0, 1, 3])
 
 
 def test_shared_guises_add_up_and_no_other_likeness_counts():

@@ -45,4 +45,4 @@ def test_exposure_is_not_taken_for_blur():
 @pytest.mark.parametrize("name", [EILEEN, GRACE])
 @pytest.mark.parametrize(("box", "expected"), [((1, 1), False), ((7, 7), False), ((15, 1), True), ((1, 15), True)])
 def test_only_blur_in_one_direction_is_a_smear(name, box, expected):
-    assert Sharpness.of(cv2.blur(face_of(head(name)), box)).is_smeared == expected
+    assert Sharpness.of(cv2.blur(face_of(head(name)), box)).is_smeared() == expected

@@ -82,9 +82,9 @@ def test_a_stranger_is_not_named_for_wearing_what_a_listed_person_wore(kit, cove
     assert scores_of(kit, find_calibration(kit, None), seen, photo).chance > 0.01
 
 
-@pytest.mark.parametrize("listed", sorted(BOTH))
-def test_a_face_in_a_guise_rules_no_one_out(kit, ready_to_rule_out, listed):
-    photo, stranger = face_of(footage.head(listed)), footage.head(*BOTH - {listed})
+def test_a_face_in_a_guise_rules_no_one_out(kit, ready_to_rule_out):
+    """Grace wears a cap and glasses already, so the stranger is Eileen."""
+    photo, stranger = face_of(footage.head(GRACE)), footage.head(EILEEN)
     found = [scores_of(kit, ready_to_rule_out, face_of(seen), photo) for seen in (stranger, heavy_frames(stranger))]
     assert [decide(scores, 0)[0] for scores in found] == ["unknown", "inconclusive"]
 
@@ -97,7 +97,7 @@ def test_a_poor_photo_is_not_ruled_out_by_a_score_that_rules_out_a_good_one(kit,
     """One stranger in ten would score as high."""
     tail = Tail((-1e6, 1e6), (np.log(0.11), np.log(0.09)), 1)
     sizes = {size: replace(fit, tails={"shift-add": [tail]}) for size, fit in ready_to_rule_out.sizes.items()}
-    seen, photo = face_of(footage.head(GRACE)), face_of(change(footage.head(EILEEN)))
+    seen, photo = face_of(footage.head(EILEEN)), face_of(change(footage.head(GRACE)))
     found, reason = decide(scores_of(kit, replace(ready_to_rule_out, sizes=sizes), seen, photo), 0)
     assert (found, "a photo on the list" in reason) == (verdict, verdict == "inconclusive")
 
