@@ -25,7 +25,6 @@ from streamface.threads import one_thread_each
 WIDTH_PX, LIST_LENGTH = 28, 10
 """The shorter a list, the more readily it is ruled out."""
 CHANGES = {
-    "Nothing": lambda head: head,
     "Mask": CONDITIONS["Masked, 24 px"][1],
     "Sunglasses": CONDITIONS["Sunglasses, 24 px"][1],
     **{name: LIKEWISE[name] for name in ("Hood", "Cap", "Heavy frames", "Infrared", "Smeared")},
@@ -55,11 +54,10 @@ def main():
     listed, passing = map(list, zip(*(heads for heads in people.values() if len(heads) > 1), strict=True))
     plain_probes, plain_templates = bench.probes(passing, WIDTH_PX), bench.templates(listed)
     rows = [[f"Of {len(listed)}", "On the pass: named %", "`unknown` %", "On the photo: named %", "`unknown` %"]]
+    rows.append(["Nothing", *outcomes(bench, plain_probes, plain_templates) * 2])
     for name, change in CHANGES.items():
-        probes, templates = (
-            bench.probes(list(map(change, passing)), WIDTH_PX),
-            bench.templates(list(map(change, listed))),
-        )
+        probes = bench.probes(list(map(change, passing)), WIDTH_PX)
+        templates = bench.templates(list(map(change, listed)))
         rows.append([name, *outcomes(bench, probes, plain_templates), *outcomes(bench, plain_probes, templates)])
     for px in (20, 10):
         crops = bench.templates(listed, partial(shrunk, width_px=px))

@@ -172,6 +172,7 @@ class Matcher:
         if len(new := rows[np.isnan(norms[rows]).any(1)]):
             norms[new] = cohort.norms(people[new] @ fit.cohort_probes.T)
         scores = cohort.normalised(raw[rows], cohort.norms(cohort_scores), norms[rows], fit.least_deviation)
-        factors = cohort.guise_factor(people[rows], vector, fit.guise_axes, cohort_scores.std() + 1e-6)
+        likeliest = people[rows]
+        factors = cohort.guise_factor(likeliest, vector, fit.guise_axes, cohort_scores.std() + 1e-6)
         is_guised = bool(cohort.guised_excess(cohort_scores, fit.guised) > GUISED_PROBE_ABOVE)
-        return Shortlist(rows, people[rows], scores, factors, is_guised)
+        return Shortlist(rows, likeliest, scores, factors, is_guised)
