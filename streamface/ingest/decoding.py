@@ -90,7 +90,7 @@ class Decoder:
         self._start_time = start_time
         self._reformatter = av.video.reformatter.VideoReformatter()
         self._smeared_since_s: float | None = None
-        self._follows_loss = False
+        self._follows_loss = self._lacks_whole_keyframe = False
         self._held: list[Frame] = []
         self.index = self.frames = self.damaged_frames = 0
         self.remark: str | None = None
@@ -100,7 +100,9 @@ class Decoder:
         """The frames that a packet completes; None, at the end, gives those still held back."""
         if packet is not None:
             if (self._follows_loss and not packet.is_keyframe) or self._has_hole(packet):
-                self._smeared_since_s = self.clock.last_s or 0.0
+                self._smeared_since_s, self._lacks_whole_keyframe = self.clock.last_s or 0.0, True
+            elif packet.is_keyframe:
+                self._lacks_whole_keyframe = False
             self._follows_loss = packet.is_corrupt  # the decoder itself will tell whether this one is whole
         try:
             pictures = self._context.decode(packet)
@@ -113,11 +115,13 @@ class Decoder:
             stamp = None if self._is_counted else picture.dts if self._in_decoding_order else picture.pts
             time_s = self.clock(None if stamp is None else stamp * self._time_base)
             self.index += 1
+            # Pictures lag behind packets, and FFmpeg's threads now and then hand one over before it is marked corrupt.
+            heals = picture.key_frame and not self._lacks_whole_keyframe
             if picture.is_corrupt:
                 self._smeared_since_s = time_s
                 self.damaged_frames += len(self._held)
                 self._held.clear()
-            elif picture.key_frame or (self._smeared_since_s is not None and time_s > self._smeared_since_s + 30):
+            elif heals or (self._smeared_since_s is not None and time_s > self._smeared_since_s + 30):
                 self._smeared_since_s = None  # a stream that heals gradually has no keyframes to wait for
             if self._smeared_since_s is None:
                 self._held.append(self._frame(picture, time_s))

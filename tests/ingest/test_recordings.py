@@ -1,5 +1,6 @@
 import threading
 from fractions import Fraction
+from types import SimpleNamespace
 
 import av
 import cv2
@@ -9,9 +10,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import streamface
-from streamface.ingest.decoding import Clock
+from streamface.ingest.decoding import Clock, Decoder
 from streamface.ingest.frames import Frame
 from streamface.ingest.recordings import Recording
+from streamface.ingest.shapes import Shape
 from tests import footage
 from tests.footage import BOTH, EILEEN, both, named, of_kind, watch, write
 
@@ -243,6 +245,35 @@ def test_a_frame_that_grows_past_the_limit_is_refused_even_if_damaged(tmp_path, 
     frames, ending = read(tmp_path / "a.h264")
     assert frames
     assert "192x128" in ending.message
+
+
+class Unmarked:
+    """A picture as FFmpeg's threads now and then hand it over: before it is marked corrupt."""
+
+    is_corrupt = False
+
+    def __init__(self, picture):
+        self._picture = picture
+
+    def __getattr__(self, name):
+        return getattr(self._picture, name)
+
+
+def test_a_keyframe_with_a_lost_sector_heals_nothing_even_if_the_decoder_does_not_mark_it(tmp_path):
+    images = [footage.leaves(0, (192, 128))] * 45
+    path = write(tmp_path / "a.h264", images, options={"bf": "0"})
+    with av.open(path) as container:
+        middle = [packet.pos + packet.size // 2 for packet in container.demux() if packet.is_keyframe][1]
+    with path.open("r+b") as file:
+        file.seek(middle)
+        file.write(bytes(300) + b"\x55")
+    with av.open(path) as container:
+        stream = container.streams.video[0]
+        stream.codec_context.thread_count = 1
+        decoder = Decoder(stream, Shape())
+        decoder._context = SimpleNamespace(name="h264", decode=lambda packet: map(Unmarked, stream.decode(packet)))
+        kept = [frame.index for packet in container.demux() for frame in decoder.decode(packet)]
+    assert kept == [*range(15), *range(30, 45)]
 
 
 def test_each_face_in_a_folder_of_stills_is_a_track_of_one_frame(tmp_path):
