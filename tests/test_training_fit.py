@@ -1,4 +1,4 @@
-"""The training loop. These need the `train` extra."""
+"""The training loop, and what is done with its exports. These need the `train` extra."""
 
 import itertools
 from types import SimpleNamespace
@@ -8,6 +8,7 @@ import pytest
 torch = pytest.importorskip("torch")
 
 from training import fit  # noqa: E402
+from training.averaging import average  # noqa: E402
 from training.pictures import DEVICE  # noqa: E402
 
 
@@ -40,3 +41,15 @@ def test_a_deadline_ends_training_early_with_the_rate_fallen_and_a_checkpoint(tm
 def test_a_second_run_takes_only_the_steps_that_are_left(tmp_path):
     moves_of(tmp_path / "a.pt", steps=5)
     assert len(moves_of(tmp_path / "a.pt", steps=8)) == 3
+
+
+def test_averaging_gives_the_tuned_weights_their_share_whether_stored_as_halves_or_not(tmp_path):
+    for name, weight, bias in (("start", 1, -2), ("tuned", 5, 6)):
+        network = torch.nn.Conv2d(3, 64, 3)
+        torch.nn.init.constant_(network.weight, weight)
+        torch.nn.init.constant_(network.bias, bias)
+        fit.export(network, 8, tmp_path / f"{name}.onnx")
+    start, tuned, mean = (tmp_path / f"{name}.onnx" for name in ("start", "tuned", "mean"))
+    average(start, tuned, mean, 0.25)
+    weights, biases = fit.values_in(mean, fit.layer_names(mean)).values()
+    assert (weights.unique().tolist(), biases.unique().tolist()) == ([2], [0])

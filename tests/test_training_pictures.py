@@ -8,7 +8,7 @@ from streamface import geometry
 
 torch = pytest.importorskip("torch")
 
-from training import camera, pictures  # noqa: E402
+from training import camera, hindrances, pictures  # noqa: E402
 from training.faces import MARGIN, SIDE  # noqa: E402
 
 
@@ -55,3 +55,27 @@ def test_filmed_frames_register_onto_their_own_face(head):
     errors = torch.stack([(seen - each).abs().mean((1, 2, 3)) for each in [*shifted, sharp.flip(1, 3)]])
     assert (errors.argmin(0) == 0).all()
     assert (errors[0] < errors[-1] / 3).all()
+
+
+@pytest.mark.parametrize(
+    ("paint", "hidden_xy", "shown_xy"),
+    [
+        (hindrances.mask, (56, 96), (56, 45)),
+        (hindrances.sunglasses, (38, 52), (56, 92)),
+        (hindrances.cap, (56, 12), (56, 96)),
+        (hindrances.hood, (8, 70), (56, 70)),
+    ],
+)
+def test_a_covering_hides_its_own_part_of_the_face(head, paint, hidden_xy, shown_xy):
+    dark, light = (batch_of(np.full_like(head, shade), 64) for shade in (50, 150))
+    with torch.random.fork_rng():
+        painted_dark = paint(dark)
+    let_through = ((paint(light) - painted_dark) / 100)[:, 0, MARGIN:, MARGIN:].mean(0).T
+    assert let_through[hidden_xy] < 0.3
+    assert let_through[shown_xy] > 0.85
+
+
+def test_hindrances_leave_most_heads_as_they_were(head):
+    heads = pictures.as_bytes(batch_of(head, 300))
+    are_same = (hindrances.hindered(np.random.default_rng(0), heads) == heads).flatten(1).all(1)
+    assert 0.5 < are_same.float().mean() < 0.7

@@ -100,7 +100,10 @@ def drop_blank(last: nn.Linear, outputs: Tensor) -> None:
 def main() -> None:
     args = read_options(__doc__, steps=28_000, batch=256, width=48)
     network = SmallFace(args.width).to(DEVICE, memory_format=torch.channels_last)
-    lessons = Lessons(args.data, args.work, shot, seed=args.seed, batch=args.batch, group=args.batch // 4, takes=4)
+    lessons = Lessons(
+        args.data, args.work, shot,
+        seed=args.seed, batch=args.batch, group=args.batch // 4, takes=4, with_hindrances=True,
+    )  # fmt: skip
     np.save(args.work / "samples.npy", lessons.batch(0).seen[:256].cpu().numpy())
     targets_of, outliers = Targets(lessons), Outliers(network)
 

@@ -1,7 +1,6 @@
 """The training loop and the export that the networks share."""
 
 import copy
-import itertools
 import math
 import time
 from collections import defaultdict
@@ -151,7 +150,12 @@ def export(network: nn.Module, side: int, path: Path) -> None:
     onnx.save(model, path)
 
 
-def _values_in(path: Path, names: list[str]) -> dict[str, torch.Tensor]:
+def layer_names(path: Path) -> list[str]:
+    """What a graph calls each layer's weight and then its bias, in the order in which they are used."""
+    return [name for node in onnx.load(path).graph.node if node.op_type in ("Conv", "Gemm") for name in node.input[1:]]
+
+
+def values_in(path: Path, names: list[str]) -> dict[str, torch.Tensor]:
     """Tensors of a graph as floats, whether it stores them as those, as halves or as bytes."""
 
     def show_them(model: onnx.ModelProto) -> None:
@@ -168,9 +172,9 @@ def start_from(network: nn.Module, path: Path, pictures: torch.Tensor) -> None:
 
     The export folded each normalisation into its convolution. A batch of typical `pictures` unfolds them again.
     """
-    layers = [node.input[1:] for node in onnx.load(path).graph.node if node.op_type in ("Conv", "Gemm")]
-    stored = _values_in(path, [*itertools.chain(*layers), *dict(network.named_parameters(recurse=False))])
-    folded = iter([stored[name] for name in names] for names in layers)
+    names = layer_names(path)
+    stored = values_in(path, [*names, *dict(network.named_parameters(recurse=False))])
+    folded = (stored[name] for name in names)
     owed: list[torch.Tensor] = []
 
     def load(module: nn.Module, inputs: tuple[torch.Tensor]) -> None:
@@ -181,7 +185,7 @@ def start_from(network: nn.Module, path: Path, pictures: torch.Tensor) -> None:
             module.weight.copy_(gain * (variance + module.eps).sqrt())
             module.bias.copy_(gain * mean + bias)
         elif isinstance(module, nn.Conv2d | nn.Linear):
-            weight, bias = next(folded)
+            weight, bias = next(folded), next(folded)
             if module.bias is None:  # Muon's steps suit filters of unit length
                 owed[:] = weight.flatten(1).norm(dim=1) + 1e-9, bias
                 module.weight.copy_(weight / owed[0][:, None, None, None])

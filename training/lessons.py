@@ -23,6 +23,7 @@ from training.aligner import build, corrections_of, head_view
 from training.blends import SHARES, Blender
 from training.faces import read
 from training.fit import start_from
+from training.hindrances import hindered
 from training.pictures import DEVICE, QUICK_FLOAT, as_bytes, bfloat16, blur, compiled, face_of, sometimes, uniform
 
 GROUPS = 32
@@ -79,10 +80,10 @@ class Lessons:
 
     def __init__(
         self, data: Path, work: Path, shot: Callable[[np.random.Generator, float], Shot], *,
-        seed: int, batch: int, group: int, takes: int, with_sharp: bool = False,
+        seed: int, batch: int, group: int, takes: int, with_sharp: bool = False, with_hindrances: bool = False,
     ) -> None:  # fmt: skip
         self._shot, self._seed, self._batch, self._group, self._takes = shot, seed, batch, group, takes
-        self._with_sharp = with_sharp
+        self._with_sharp, self._with_hindrances = with_sharp, with_hindrances
         self.sets, self.teacher = {name: read(work, name) for name in (*SHARES, "held_out")}, Teacher(data)
         self._blender, self._aligner = Blender(self.sets), build()
         start_from(self._aligner, WEIGHTS / "aligner.onnx", uniform(0, 255, 8, 3, aligner.SIDE, aligner.SIDE))
@@ -129,6 +130,7 @@ class Lessons:
             vectors += [self.vectors(face_of(heads))] * self._takes
             for some in heads.split(self._group) * self._takes:
                 lit = camera.relight(camera.mirror(some, sometimes(0.5, len(some))))
+                lit = hindered(rng, lit) if self._with_hindrances else lit
                 groups.append(self._begin_group(rng, lit, self._shot(rng, next(places))))
 
         def finish() -> Lesson:
