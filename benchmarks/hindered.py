@@ -32,16 +32,18 @@ CHANGES = {
 
 
 def outcomes(bench, probes, templates):
-    """The percentages of people who are rightly named, and who are called unknown, by the list that they are on."""
+    """The percentages of people who are named, or called unknown, by their own list, and called unknown by another."""
     allowed, found = RECORDED_SHARES.final * bench.kit.settings.false_alarm_rate, []
+    strangers, dismissed = probes[LIST_LENGTH:] + probes[:LIST_LENGTH], 0
     for first in range(0, len(probes), LIST_LENGTH):
         rows = np.s_[first : first + LIST_LENGTH]
         matcher = bench.matcher(chosen(templates, rows))
+        dismissed += sum(decide(matcher.score_probe(each), allowed)[0] == "unknown" for each in strangers[rows] if each)
         for name, probe in zip(matcher.watchlist.names, probes[rows], strict=True):
             if probe:
                 verdict, _ = decide(scores := matcher.score_probe(probe), allowed)
                 found.append((verdict == "match" and scores.candidates[0].person == name, verdict == "unknown"))
-    return [f"{100 * count / len(probes):.1f}" for count in np.sum(found, 0)]
+    return [f"{100 * count / len(probes):.1f}" for count in (*np.sum(found, 0), dismissed)]
 
 
 def main():
@@ -53,7 +55,8 @@ def main():
     people = bench.heads({name: paths[:2] for name, paths in photos_by_person(args.people).items() if len(paths) > 1})
     listed, passing = map(list, zip(*(heads for heads in people.values() if len(heads) > 1), strict=True))
     plain_probes, plain_templates = bench.probes(passing, WIDTH_PX), bench.templates(listed)
-    rows = [[f"Of {len(listed)}", "On the pass: named %", "`unknown` %", "On the photo: named %", "`unknown` %"]]
+    others = "`unknown` %", "strangers `unknown` %"
+    rows = [[f"Of {len(listed)}", "On the pass: named %", *others, "On the photo: named %", *others]]
     rows.append(["Nothing", *outcomes(bench, plain_probes, plain_templates) * 2])
     for name, change in CHANGES.items():
         probes = bench.probes(list(map(change, passing)), WIDTH_PX)
@@ -61,7 +64,7 @@ def main():
         rows.append([name, *outcomes(bench, probes, plain_templates), *outcomes(bench, plain_probes, templates)])
     for px in (20, 10):
         crops = bench.templates(listed, partial(shrunk, width_px=px))
-        rows.append([f"A crop {px} px wide", "", "", *outcomes(bench, plain_probes, crops)])
+        rows.append([f"A crop {px} px wide", "", "", "", *outcomes(bench, plain_probes, crops)])
     table(rows)
 
 

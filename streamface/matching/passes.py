@@ -22,7 +22,7 @@ STILL_S = 6.0
 """A face that ends where it began, this much later, is waited for this long: it may be a poster that someone hid."""
 MOST_DOUBTS = 2
 """After so many glimpses in a row that are unlike a pass, one more starts another, however poorly they agree."""
-CLEAR = 0.4
+CLEAR = 0.38
 """A glimpse whose vector is this long shows too much of a face to be written off as a fluke."""
 
 

@@ -14,10 +14,10 @@ from streamface.models.yunet import Detector, Faces
 
 WORKING_SIDE = 2000
 MIN_WIDTH_PX, GOOD_WIDTH_PX, LIKE_SIZE = 8, 40, 0.6
-SURELY_UPRIGHT_SCORE, SURELY_UPRIGHT_CLARITY, LEAST_TURNED_SCORE = 0.91, 0.55, 0.85
+SURELY_UPRIGHT_SCORE, SURELY_UPRIGHT_CLARITY, LEAST_TURNED_SCORE = 0.91, 0.53, 0.85
 """On development photos, hardly any face that lies wrongly reaches either of the first two."""
 TURN_GAIN = 1.1
-DOUBTFUL_SCORE, DOUBTFUL_CLARITY, POOR_CLARITY = 0.81, 0.35, 0.45
+DOUBTFUL_SCORE, DOUBTFUL_CLARITY, POOR_CLARITY = 0.81, 0.32, 0.43
 """Most things that are taken for a face fall under both of the first two, and most profiles under the third."""
 UNCLEAR = "its face is unclear: turned away, covered, blurred or tiny"
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from streamface.events import Candidate
 from streamface.matching import cohort
-from streamface.matching.calibration import Calibration, SizeFit
+from streamface.matching.calibration import Calibration
 from streamface.matching.evidence import SAME_FACE, SURELY_SAME_FACE, Aspect, Evidence, Probe
 from streamface.matching.tails import chance_of_any
-from streamface.matching.templates import Comparer, Templates, are_poor, blur_factor, chosen, cover_factor
+from streamface.matching.templates import SIZES_PX, Comparer, Templates, are_poor, blur_factor, chosen, cover_factor
 from streamface.matching.watchlist import Watchlist
 from streamface.models.embedder import unit
 from streamface.threads import in_parallel
@@ -27,8 +27,10 @@ USUAL_CHANCE = 0.05
 """A score that fewer strangers reach rules no one out, even where enrolled people mostly score higher still."""
 USUAL_CHANCE_OF_POOR_PHOTO = 0.2
 """The same, against that person alone, for someone whose photo is poor or covered."""
-GUISED_PROBE_ABOVE, GUISED_PHOTO_ABOVE = 1.15, 1.45
-"""Of `cohort.guised_excess`. One bare face in ten passes the first, but a doubted photo bears on every stranger."""
+GUISED_PROBE_ABOVE = 1.15
+"""Of `cohort.guised_excess`. About one bare face in ten passes it."""
+PHOTO_CLARITIES, GUISED_PHOTO_ABOVE = (0.45, 0.75), (1.0, 1.6)
+"""The same for a photo, by its clarity. One bare photo in thirty passes, since each bears on every stranger."""
 POOR_SIZE_PX = 16
 SHOWN_SHARE = 0.7
 """An aspect is shown beside a name only if it has this share of the best likeness to that person."""
@@ -53,17 +55,18 @@ class Scores:
 
 @dataclass(frozen=True)
 class Shortlist:
-    """A probe's likeliest `rows` of the list, with their vectors, normalised scores and `cohort.guise_factor`."""
+    """A probe's likeliest `rows` of the list, with their normalised scores and `cohort.guise_factor`."""
 
     rows: np.ndarray
-    people: np.ndarray
     scores: np.ndarray
     guise_factors: np.ndarray
     is_probe_guised: bool
 
 
-def _has_poor_photo(photos: Templates, people: np.ndarray, fit: SizeFit) -> bool:
-    are_guised = cohort.guised_excess(people @ fit.cohort_people.T, fit.guised) > GUISED_PHOTO_ABOVE
+def _has_poor_photo(photos: Templates, calibration: Calibration) -> bool:
+    fit = calibration.sizes[SIZES_PX[0]]  # with the face's detail gone, what it wears stands out
+    excess = cohort.guised_excess(fit.space.person_vectors(photos) @ fit.cohort_people.T, fit.guised)
+    are_guised = excess > np.interp(photos["clarity"][:, 0], PHOTO_CLARITIES, GUISED_PHOTO_ABOVE)
     return bool((are_poor(photos) | are_guised).any())
 
 
@@ -156,7 +159,7 @@ class Matcher:
         is_poor = size < POOR_SIZE_PX or probe.clarity < fit.clear_above or probe.is_smeared or found.is_probe_guised
         chance = chance_of_any(log_chances[order[0]], people)
         is_low = bool(not is_poor and chance > USUAL_CHANCE and scores.max() < fit.floors[self._reconstructor])
-        suits_poor_photo = is_low and _has_poor_photo(chosen(photos, is_rare), found.people[is_rare], fit)
+        suits_poor_photo = is_low and _has_poor_photo(chosen(photos, is_rare), self.calibration)
         return Scores(candidates, chance, rival, is_low, is_poor, suits_poor_photo)
 
     def shortlist(self, probe: Probe, size: int, count: int) -> Shortlist:
@@ -172,7 +175,6 @@ class Matcher:
         if len(new := rows[np.isnan(norms[rows]).any(1)]):
             norms[new] = cohort.norms(people[new] @ fit.cohort_probes.T)
         scores = cohort.normalised(raw[rows], cohort.norms(cohort_scores), norms[rows], fit.least_deviation)
-        likeliest = people[rows]
-        factors = cohort.guise_factor(likeliest, vector, fit.guise_axes, cohort_scores.std() + 1e-6)
+        factors = cohort.guise_factor(people[rows], vector, fit.guise_axes, cohort_scores.std() + 1e-6)
         is_guised = bool(cohort.guised_excess(cohort_scores, fit.guised) > GUISED_PROBE_ABOVE)
-        return Shortlist(rows, likeliest, scores, factors, is_guised)
+        return Shortlist(rows, scores, factors, is_guised)

@@ -56,7 +56,7 @@ def cover_factor(templates: Templates, probe_clarity: float) -> np.ndarray:
     half the clarity with nothing over them.
     """
     clarity = np.maximum(templates["clarity"][:, 0] / (1 - _poorness(templates) / 2), probe_clarity)
-    return np.exp(np.interp(clarity, [0.35, 0.45, 0.52], np.log([3e6, 70, 1])))
+    return np.exp(np.interp(clarity, [0.31, 0.42, 0.49], np.log([3e6, 70, 1])))
 
 
 def are_poor(templates: Templates) -> np.ndarray:
