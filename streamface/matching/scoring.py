@@ -25,12 +25,14 @@ HOPELESS_CHANCE = 0.5
 """A mirror image shows little that is new, so it cannot make a match of a face that scores as most strangers do."""
 USUAL_CHANCE = 0.05
 """A score that fewer strangers reach rules no one out, even where enrolled people mostly score higher still."""
+USUAL_CHANCE_IF_NEARLY_GUISED, SHORT_LIST = 0.9, 20
+"""The same for a face that is all but taken for covered. Less is asked on longer lists, which rule out fewer anyway."""
 USUAL_CHANCE_OF_POOR_PHOTO = 0.2
 """The same, against that person alone, for someone whose photo is poor or covered."""
-GUISED_PROBE_ABOVE = 1.15
-"""Of `cohort.guised_excess`. About one bare face in ten passes it."""
+BARE_PROBE_BELOW, GUISED_PROBE_ABOVE = 0.5, 1.15
+"""Of `cohort.guised_excess`. About one bare face in ten passes the second, and a cap often falls between."""
 PHOTO_CLARITIES, GUISED_PHOTO_ABOVE = (0.45, 0.75), (1.0, 1.6)
-"""The same for a photo, by its clarity. One bare photo in thirty passes, since each bears on every stranger."""
+"""The second for a photo, by its clarity. One bare photo in thirty passes, since each bears on every stranger."""
 POOR_SIZE_PX = 16
 SHOWN_SHARE = 0.7
 """An aspect is shown beside a name only if it has this share of the best likeness to that person."""
@@ -60,7 +62,7 @@ class Shortlist:
     rows: np.ndarray
     scores: np.ndarray
     guise_factors: np.ndarray
-    is_probe_guised: bool
+    guised_excess: float
 
 
 def _has_poor_photo(photos: Templates, calibration: Calibration) -> bool:
@@ -68,6 +70,11 @@ def _has_poor_photo(photos: Templates, calibration: Calibration) -> bool:
     excess = cohort.guised_excess(fit.space.person_vectors(photos) @ fit.cohort_people.T, fit.guised)
     are_guised = excess > np.interp(photos["clarity"][:, 0], PHOTO_CLARITIES, GUISED_PHOTO_ABOVE)
     return bool((are_poor(photos) | are_guised).any())
+
+
+def _usual_chance(guised_excess: float, people: int) -> float:
+    most = max(USUAL_CHANCE, USUAL_CHANCE_IF_NEARLY_GUISED * min(SHORT_LIST / people, 1))
+    return float(np.interp(guised_excess, (BARE_PROBE_BELOW, GUISED_PROBE_ABOVE), (USUAL_CHANCE, most)))
 
 
 def counted_length(people: int) -> int:
@@ -156,9 +163,11 @@ class Matcher:
             and chance_of_any(log_chances[order[1]], people) < 0.001
         ):
             rival = candidates[1].person
-        is_poor = size < POOR_SIZE_PX or probe.clarity < fit.clear_above or probe.is_smeared or found.is_probe_guised
+        is_covered = found.guised_excess > GUISED_PROBE_ABOVE
+        is_poor = size < POOR_SIZE_PX or probe.clarity < fit.clear_above or probe.is_smeared or is_covered
         chance = chance_of_any(log_chances[order[0]], people)
-        is_low = bool(not is_poor and chance > USUAL_CHANCE and scores.max() < fit.floors[self._reconstructor])
+        is_usual = chance > _usual_chance(found.guised_excess, len(names))
+        is_low = bool(not is_poor and is_usual and scores.max() < fit.floors[self._reconstructor])
         suits_poor_photo = is_low and _has_poor_photo(chosen(photos, is_rare), self.calibration)
         return Scores(candidates, chance, rival, is_low, is_poor, suits_poor_photo)
 
@@ -176,5 +185,4 @@ class Matcher:
             norms[new] = cohort.norms(people[new] @ fit.cohort_probes.T)
         scores = cohort.normalised(raw[rows], cohort.norms(cohort_scores), norms[rows], fit.least_deviation)
         factors = cohort.guise_factor(people[rows], vector, fit.guise_axes, cohort_scores.std() + 1e-6)
-        is_guised = bool(cohort.guised_excess(cohort_scores, fit.guised) > GUISED_PROBE_ABOVE)
-        return Shortlist(rows, scores, factors, is_guised)
+        return Shortlist(rows, scores, factors, float(cohort.guised_excess(cohort_scores, fit.guised)))

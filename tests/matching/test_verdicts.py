@@ -90,6 +90,19 @@ def test_a_face_in_a_guise_rules_no_one_out(kit, ready_to_rule_out):
 
 
 @pytest.mark.parametrize(
+    ("excess", "chance", "verdict"),
+    [(0.3, 0.3, "unknown"), (1.0, 0.3, "inconclusive"), (1.0, 0.9, "unknown"), (1.2, 1.0, "inconclusive")],
+)
+def test_the_more_a_face_seems_covered_the_less_alike_it_must_be_to_be_unknown(
+    kit, ready_to_rule_out, monkeypatch, excess, chance, verdict
+):
+    monkeypatch.setattr("streamface.matching.cohort.guised_excess", lambda *_: excess)
+    monkeypatch.setattr("streamface.matching.scoring.chance_of_any", lambda *_: chance)
+    seen, photo = (face_of(footage.head(name)) for name in (EILEEN, GRACE))
+    assert decide(scores_of(kit, ready_to_rule_out, seen, photo), 0)[0] == verdict
+
+
+@pytest.mark.parametrize(
     ("change", "verdict"),
     [(np.asarray, "unknown"), (heavy_frames, "inconclusive"), (LIKEWISE["Smeared"], "inconclusive")],
 )
