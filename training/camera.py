@@ -70,13 +70,9 @@ def _to_head() -> Tensor:
     return inverse(grid(SIDE, SIDE, -MARGIN, -MARGIN))
 
 
-def seen_through(heads: Tensor, to_face: Tensor, side: int, mode: str = "bilinear") -> Tensor:
-    return sample(heads.float(), points(_to_head() @ to_face, side), mode)
-
-
 def sharp(heads: Tensor, poses: Tensor) -> Tensor:
     """The face of each head at a pose, with no camera between."""
-    return seen_through(heads, poses @ grid(geometry.FACE_SIDE), geometry.FACE_SIDE, "bicubic")
+    return sample(heads.float(), points(_to_head() @ poses @ grid(geometry.FACE_SIDE), geometry.FACE_SIDE), "bicubic")
 
 
 class Footage:
