@@ -12,6 +12,7 @@ import csv
 import tomllib
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -19,6 +20,8 @@ import numpy as np
 from benchmarks.coverings import LIKEWISE, covered
 from benchmarks.figures import table
 from streamface.events import Observer
+from streamface.ingest.codec import through_h264
+from streamface.learning import filming
 from streamface.learning.filming import WAVE, windows_of_wave
 from streamface.learning.people import face_of, photos_by_person, read_all, read_head
 from streamface.learning.probes import probes_of
@@ -115,6 +118,8 @@ def hard_cases(bench, faces, padding):
     sharp, poor = bench.templates(listed), bench.templates(listed, partial(shrunk, width_px=14))
     probes = {name: bench.probes([change(head) for head in strangers], px) for name, (px, change) in CONDITIONS.items()}
     probes["One frame, 24 px"] = bench.probes(strangers, 24, one_frame=True)
+    with patch.object(filming, "through_h264", lambda frames, crf, fps: through_h264(frames, crf=35, fps=fps)):
+        probes["Starved of bits (CRF 35), 32 px"] = bench.probes(strangers, 32)
     for name, each in probes.items():
         bench.add(name, f"{len(listed)} photos", bench.chances(each, sharp))
     for name in ("8 px", "24 px", "Blurred, 32 px", "Soft, 48 px"):

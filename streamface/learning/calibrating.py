@@ -135,7 +135,6 @@ def _fit_size(filmed: dict[str, Filmed], templates: Templates, cast: Cast, space
         strangers, own = trials.scores(space.probe_vectors(each.parts), each.who)
         tails[name] = [Tail.fit(scores) for scores in strangers]
         floors[name] = float(np.quantile(own, 0.02)) if len(own) >= MIN_PAIRS else NO_FLOOR
-    least_clarity, clear_above = np.quantile(main.clarities[cast.is_scored[main.who]], [0.05, 0.25]).tolist()
     return SizeFit(
         space,
         people,
@@ -144,8 +143,7 @@ def _fit_size(filmed: dict[str, Filmed], templates: Templates, cast: Cast, space
         axes_of(people[-guised:], people[cast.is_scored].mean(0)),
         trials.least_deviation,
         float(np.median(main.widths_px)),
-        least_clarity,
-        clear_above,
+        float(np.quantile(main.clarities[cast.is_scored[main.who]], 0.25)),
         tails,
         floors,
     )

@@ -48,9 +48,9 @@ class Space:
 class SizeFit:
     """`tails` and `floors` are by reconstructor; of several tails the most cautious holds.
 
-    All but 2% of enrolled people score above the floor. Of faces of this size, 95% are clearer than `least_clarity` and
-    75% than `clear_above`, and `width_px` is how wide the detector takes them to be. The last `guised` of the cohort's
-    people wear hoods, caps, masks and the like, and the columns of `guise_axes` span what those do to a vector.
+    All but 2% of enrolled people score above the floor. Of faces of this size, 75% are clearer than `clear_above`, and
+    `width_px` is how wide the detector takes them to be. The last `guised` of the cohort's people wear hoods, caps,
+    masks and the like, and the columns of `guise_axes` span what those do to a vector.
     """
 
     space: Space
@@ -60,7 +60,6 @@ class SizeFit:
     guise_axes: np.ndarray
     least_deviation: float
     width_px: float
-    least_clarity: float
     clear_above: float
     tails: dict[str, list[Tail]]
     floors: dict[str, float]
@@ -81,12 +80,17 @@ class Calibration:
         return list(self.sizes[SIZES_PX[0]].tails)
 
     def size_of(self, probe: Probe) -> int:
-        """The nearest size, or a smaller one for a face too dark or blurred to show what its size should."""
-        nearest = min(SIZES_PX, key=lambda size: abs(math.log(probe.sharp_px / self.sizes[size].width_px)))
-        return max(
-            (size for size in SIZES_PX if size <= nearest and probe.clarity >= self.sizes[size].least_clarity),
-            default=SIZES_PX[0],
-        )
+        """The nearest size, or for a face too compressed, dark or covered to be clear at that, one at which it is."""
+        nearest = self._nearest_size(probe)
+        clear = (size for size in SIZES_PX if size <= nearest and probe.clarity >= self.sizes[size].clear_above)
+        return max(clear, default=SIZES_PX[0])
+
+    def is_clear(self, probe: Probe) -> bool:
+        """Whether a face shows as much as most of its size do."""
+        return probe.clarity >= self.sizes[self._nearest_size(probe)].clear_above
+
+    def _nearest_size(self, probe: Probe) -> int:
+        return min(SIZES_PX, key=lambda size: abs(math.log(probe.sharp_px / self.sizes[size].width_px)))
 
     def packed(self, prefix: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         sizes: dict[int, Any] = {}
@@ -98,7 +102,6 @@ class Calibration:
                 "guised": fit.guised,
                 "least_deviation": fit.least_deviation,
                 "width_px": fit.width_px,
-                "least_clarity": fit.least_clarity,
                 "clear_above": fit.clear_above,
                 "tails": tails,
                 "floors": fit.floors,
@@ -133,7 +136,6 @@ class Calibration:
                 arrays[f"{here}guise_axes"],
                 fit["least_deviation"],
                 fit["width_px"],
-                fit["least_clarity"],
                 fit["clear_above"],
                 tails,
                 fit["floors"],

@@ -164,7 +164,7 @@ class Matcher:
         ):
             rival = candidates[1].person
         is_covered = found.guised_excess > GUISED_PROBE_ABOVE
-        is_poor = size < POOR_SIZE_PX or probe.clarity < fit.clear_above or probe.is_smeared or is_covered
+        is_poor = size < POOR_SIZE_PX or not self.calibration.is_clear(probe) or probe.is_smeared or is_covered
         chance = chance_of_any(log_chances[order[0]], people)
         is_usual = chance > _usual_chance(found.guised_excess, len(names))
         is_low = bool(not is_poor and is_usual and scores.max() < fit.floors[self._reconstructor])

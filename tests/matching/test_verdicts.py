@@ -235,6 +235,21 @@ def test_a_face_enlarged_by_a_digital_zoom_is_restored_and_scored_as_the_small_f
     assert seen(16, 3) == (16, True)
 
 
+def test_a_face_starved_of_bits_is_scored_as_a_smaller_one(tmp_path, kit):
+    calibration, images = find_calibration(kit, None), list(film(lambda t: [(EILEEN, 60 + 2 * t, 60, 48)], 15))
+    videos = [write(tmp_path / f"{crf}.mp4", images, options={"crf": crf}) for crf in ("18", "38")]
+    good, starved = (first_pass(kit, video).evidence.probe(None) for video in videos)
+    assert calibration.size_of(good) == calibration.size_of(replace(starved, clarity=good.clarity)) == 48
+    assert calibration.size_of(starved) < 48
+
+
+def test_a_face_that_is_clear_only_for_a_smaller_size_rules_no_one_out(kit, ready_to_rule_out):
+    seen, photo = (face_of(footage.head(name)) for name in (EILEEN, GRACE))
+    sizes = ready_to_rule_out.sizes | {48: replace(ready_to_rule_out.sizes[48], clear_above=1)}
+    found = [scores_of(kit, each, seen, photo) for each in (ready_to_rule_out, replace(ready_to_rule_out, sizes=sizes))]
+    assert [decide(scores, 0)[0] for scores in found] == ["unknown", "inconclusive"]
+
+
 def first_pass(kit, clip):
     (source,) = find_sources([Camera(url=str(clip))], kit.settings)
     return next(item for item in passes_in(source, kit, threading.Event()) if isinstance(item, Pass) and item.is_over)
