@@ -62,7 +62,7 @@ class Trials:
 
         def against(listed: np.ndarray, wanted: np.ndarray) -> np.ndarray:
             pairs = np.ix_(listed[who], listed)
-            less_shared = cohort.without_shared_likeness(raw[pairs], of_strangers[listed[who]])
+            less_shared = raw[pairs] - cohort.shared_likeness(raw[pairs], of_strangers[listed[who]])
             return cohort.normalised(less_shared, probe_norms[pairs], person_norms[pairs], self.least_deviation)[
                 wanted[pairs]
             ]

@@ -47,20 +47,20 @@ def normalised(
     return (probe + person) / 2
 
 
-def without_shared_likeness(raw: np.ndarray, cohort_scores: np.ndarray) -> np.ndarray:
-    """A probe's scores against a list, less what it owes to the same light, backdrop, camera or kind of face.
+def shared_likeness(raw: np.ndarray, cohort_scores: np.ndarray) -> np.ndarray:
+    """What each probe's scores against a list owe to the same light, backdrop, camera or kind of face, as (..., 1).
 
     That shows in the runners-up, who then score above the same share of the cohort. Only a likeness counts, so taking
     it away never makes a match easier.
     """
     others = raw.shape[-1] - 1
     if not others:
-        return raw
+        return np.zeros_like(raw)
     count = min(others, max(MIN_LISTED_TOP, round(LISTED_TOP_SHARE * others)))
     usual = _highest(cohort_scores, max(1, round(count / others * cohort_scores.shape[-1]))).mean(-1, keepdims=True)
     shared = (_highest(raw, count, 1) - usual).sum(-1, keepdims=True) / (count + 2)
     excess = shared - STUDIO_DEVIATIONS * cohort_scores.std(-1, keepdims=True)
-    return raw - shared.clip(0) - excess.clip(0)
+    return shared.clip(0) + excess.clip(0)
 
 
 def guise_factor(people: np.ndarray, probe: np.ndarray, axes: np.ndarray, deviation: float) -> np.ndarray:

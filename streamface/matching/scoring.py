@@ -57,10 +57,14 @@ class Scores:
 
 @dataclass(frozen=True)
 class Shortlist:
-    """A probe's likeliest `rows` of the list, with their normalised scores and `cohort.guise_factor`."""
+    """A probe's likeliest `rows` of the list, with their normalised scores and `cohort.guise_factor`.
+
+    `whole_best` is the best score with no shared likeness taken away. Listed look-alikes must not rule each other out.
+    """
 
     rows: np.ndarray
     scores: np.ndarray
+    whole_best: float
     guise_factors: np.ndarray
     guised_excess: float
 
@@ -167,7 +171,7 @@ class Matcher:
         is_poor = size < POOR_SIZE_PX or not self.calibration.is_clear(probe) or probe.is_smeared or is_covered
         chance = chance_of_any(log_chances[order[0]], people)
         is_usual = chance > _usual_chance(found.guised_excess, len(names))
-        is_low = bool(not is_poor and is_usual and scores.max() < fit.floors[self._reconstructor])
+        is_low = bool(not is_poor and is_usual and found.whole_best < fit.floors[self._reconstructor])
         suits_poor_photo = is_low and _has_poor_photo(chosen(photos, is_rare), self.calibration)
         return Scores(candidates, chance, rival, is_low, is_poor, suits_poor_photo)
 
@@ -179,10 +183,19 @@ class Matcher:
         people, norms = self._people[size]
         vector = fit.space.probe_vectors(self._comparer.probe_parts(probe, size))
         cohort_scores = fit.cohort_people @ vector
-        raw = cohort.without_shared_likeness(people @ vector, cohort_scores)
+        raw = people @ vector
         rows = np.argpartition(-raw, min(count, len(raw)) - 1)[:count]
         if len(new := rows[np.isnan(norms[rows]).any(1)]):
             norms[new] = cohort.norms(people[new] @ fit.cohort_probes.T)
-        scores = cohort.normalised(raw[rows], cohort.norms(cohort_scores), norms[rows], fit.least_deviation)
+        both = np.array([raw[rows] - self._shared_likeness(raw, cohort_scores), raw[rows]])
+        scores, whole = cohort.normalised(both, cohort.norms(cohort_scores), norms[rows], fit.least_deviation)
         factors = cohort.guise_factor(people[rows], vector, fit.guise_axes, cohort_scores.std() + 1e-6)
-        return Shortlist(rows, scores, factors, float(cohort.guised_excess(cohort_scores, fit.guised)))
+        excess = float(cohort.guised_excess(cohort_scores, fit.guised))
+        return Shortlist(rows, scores, float(whole.max()), factors, excess)
+
+    def _shared_likeness(self, raw: np.ndarray, cohort_scores: np.ndarray) -> np.ndarray:
+        """The leader's own face under other names is no sign of a shared light."""
+        names, twin_of = self.watchlist.names, self.watchlist.twin_of
+        if names[raw.argmax()] in twin_of:
+            raw = np.append(raw[[name not in twin_of for name in names]], raw.max())
+        return cohort.shared_likeness(raw, cohort_scores)

@@ -29,7 +29,7 @@ def test_the_fitted_rate_is_the_one_that_new_people_of_a_collection_meet(seed):
     tail = Tail.fit(fitted.scores(probes, everyone)[0][0])
     passers, listed = crowd(rng, 3000, light)[0], crowd(rng, 200, light)[1]
     scores = cohort.normalised(
-        cohort.without_shared_likeness(passers @ listed.T, passers @ people.T),
+        passers @ listed.T - cohort.shared_likeness(passers @ listed.T, passers @ people.T),
         cohort.norms(passers @ people.T)[:, None],
         cohort.norms(listed @ probes.T),
         fitted.least_deviation,

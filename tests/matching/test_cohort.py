@@ -11,7 +11,7 @@ def strangers(count):
 
 
 def taken_from(raw):
-    return (raw - cohort.without_shared_likeness(raw, strangers(2000)))[0]
+    return cohort.shared_likeness(raw, strangers(2000)).item()
 
 
 @pytest.mark.parametrize("people", [40, 241])

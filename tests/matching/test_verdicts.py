@@ -16,7 +16,7 @@ from streamface.matching.evidence import Probe
 from streamface.matching.passes import Pass
 from streamface.matching.scoring import Matcher, Scores, counted_length
 from streamface.matching.tails import Tail
-from streamface.matching.templates import Comparer
+from streamface.matching.templates import Comparer, stacked
 from streamface.matching.verdicts import Judge, decide
 from streamface.matching.watchlist import Watchlist
 from streamface.models.embedder import unit
@@ -32,12 +32,15 @@ def matcher_of(kit, watchlist):
     return Matchers(replace(kit, settings=Settings(watchlist=watchlist)), {None}, Observer())[None]
 
 
+def probe_of(kit, face):
+    (vector,) = kit.networks.small(face[None])
+    return Probe(face.astype(np.float32), unit(vector), None, 40, 40, float(np.linalg.norm(vector)), False)
+
+
 def scores_of(kit, calibration, seen, photo):
     """Of one aligned face, against a list that holds only another."""
     watchlist = Watchlist(["listed"], kit.comparer.template(photo), [], [], "")
-    (vector,) = kit.networks.small(seen[None])
-    probe = Probe(seen.astype(np.float32), unit(vector), None, 40, 40, float(np.linalg.norm(vector)), False)
-    return Matcher(kit.comparer, calibration, "shift-add", watchlist).score_probe(probe)
+    return Matcher(kit.comparer, calibration, "shift-add", watchlist).score_probe(probe_of(kit, seen))
 
 
 @pytest.fixture
@@ -170,6 +173,22 @@ def test_one_face_under_two_names_is_reported_and_matches_neither(clip, gallery)
     assert named(events) == {GRACE}
     assert {alert.person for alert in of_kind(events, "alert")} == {GRACE}
     assert any("Double and Eileen Collins have the same face" in warning for warning in notes.warnings)
+
+
+@pytest.mark.parametrize("copies", [2, 3, 6])
+def test_a_face_listed_under_several_names_fits_them_all(tmp_path, clip, copies):
+    (gallery := tmp_path / "numbered").mkdir()
+    for number in range(copies):
+        shutil.copy(GALLERY / f"{EILEEN}.jpg", gallery / f"Eileen {number}.jpg")
+    hers = min(tracks(clip, watchlist=gallery), key=lambda track: track.false_alarm_chance)
+    assert (hers.verdict, hers.reason) == ("inconclusive", "fits two people on the list")
+
+
+def test_listed_look_alikes_do_not_rule_each_other_out(kit):
+    face = face_of(footage.head(EILEEN))
+    watchlist = Watchlist(list("abcdef"), stacked([kit.comparer.template(face)] * 6), [], [], "")
+    matcher = Matcher(kit.comparer, find_calibration(kit, None), "shift-add", watchlist)
+    assert decide(matcher.score_probe(probe_of(kit, face)), 0.001) == ("inconclusive", "too close to call")
 
 
 def test_a_poster_is_one_track_with_bounded_evidence_and_few_looks(tmp_path, kit, gallery, monkeypatch):
