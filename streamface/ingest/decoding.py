@@ -20,7 +20,8 @@ _READ_AS_THEY_ARE = {f"{kind}{chroma}p" for kind in ("yuv", "yuvj") for chroma i
 _BT709, _FULL_RANGE = 1, 2
 
 
-def video_stream(container: av.container.InputContainer) -> av.VideoStream:
+def video_streams(container: av.container.InputContainer) -> list[av.VideoStream]:
+    """At least one. A cover picture is none, nor is a stream that damage made up, which has no size."""
     streams = [
         stream for stream in container.streams.video if not stream.disposition & av.stream.Disposition.attached_pic
     ]
@@ -29,7 +30,15 @@ def video_stream(container: av.container.InputContainer) -> av.VideoStream:
     readable = [stream for stream in streams if stream.codec_context is not None]
     if not readable:
         raise SourceError("its video is in a format that FFmpeg cannot decode")
-    stream = max(readable, key=lambda stream: stream.codec_context.width * stream.codec_context.height)
+    return [stream for stream in readable if stream.frames != 1 and stream.codec_context.width] or readable[:1]
+
+
+def video_stream(container: av.container.InputContainer, number: int | None = None) -> av.VideoStream:
+    """The one with that `number`, from 1, or else the largest."""
+    streams = video_streams(container)[number - 1 : number] if number else video_streams(container)
+    if not streams:
+        raise SourceError(f"it has no video {number}")
+    stream = max(streams, key=lambda stream: stream.codec_context.width * stream.codec_context.height)
     if stream.codec_context.name in _TEXT_CODECS:
         raise SourceError("it is not a video or a photo")
     _check_size(stream.codec_context.width, stream.codec_context.height)

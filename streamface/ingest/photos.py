@@ -29,6 +29,7 @@ SUFFIXES = {
 }
 _TOO_LARGE = f"it is larger than the limit of {MAX_PHOTO_PIXELS // 10**6} megapixels"
 _FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "HEIF", "BMP", "TIFF", "PPM", "GIF"]
+ANIMATION = "animation"
 
 pi_heif.register_heif_opener()
 Image.MAX_IMAGE_PIXELS = MAX_PHOTO_PIXELS
@@ -36,10 +37,11 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # we
 
 
 def photo_format(path: Path) -> str | None:
-    """The format that the file's first bytes declare, if it is a photo's."""
+    """The format that the file's first bytes declare, if it is a photo's; or `ANIMATION`."""
     try:
         with Image.open(path, formats=_FORMATS) as image:
-            return image.format
+            is_animation = image.format in ("PNG", "WEBP", "AVIF") and getattr(image, "is_animated", False)
+            return ANIMATION if is_animation else image.format
     except OSError, ValueError, Image.DecompressionBombError:
         return None
 

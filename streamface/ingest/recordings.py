@@ -14,12 +14,13 @@ import av
 from streamface.errors import SourceError
 from streamface.events import SourceEvent
 from streamface.ingest import photos
-from streamface.ingest.decoding import Decoder, video_stream
+from streamface.ingest.decoding import Decoder, video_stream, video_streams
 from streamface.ingest.frames import Frame
 from streamface.ingest.shapes import Declared, Shape
 from streamface.threads import cores
 
 _FILES_ONLY = {"protocol_whitelist": "file"}  # a playlist that poses as a recording must not make us fetch anything
+_NO_DECODING = {"codec_whitelist": "none"}  # opening a file would otherwise decode a frame of each stream
 PART_S = 5.0, 120.0
 _SURE_TO_SEEK = ("mov", "matroska", "flv")
 """Containers with an index and steady times. Others may restart their clock, so only reading tells the true time."""
@@ -27,7 +28,7 @@ _SURE_TO_SEEK = ("mov", "matroska", "flv")
 
 @dataclass(frozen=True)
 class Recording:
-    """A file, and the stretch of it to read."""
+    """A file, and the stretch of it to read. `video` says which, from 1, if it holds several."""
 
     name: str
     path: Path
@@ -35,15 +36,27 @@ class Recording:
     to_s: float = math.inf
     start_time: datetime | None = None
     shape: Shape = field(default_factory=Shape)
+    video: int | None = None
 
     @property
     def is_still(self) -> bool:
-        # A bare Motion JPEG stream begins as a JPEG photo does, and an animated GIF is a video.
-        return self.path.suffix.lower() in photos.SUFFIXES or photos.photo_format(self.path) not in (
-            None,
-            "JPEG",
-            "GIF",
-        )
+        kind = photos.photo_format(self.path)
+        # A bare Motion JPEG stream begins as a JPEG photo does, and any GIF may be a video.
+        is_photo = self.path.suffix.lower() in photos.SUFFIXES or kind not in (None, "JPEG", "GIF")
+        return is_photo and kind != photos.ANIMATION
+
+    def each_video(self) -> list[Recording]:
+        """One for each camera, where a file holds several, as a dashcam's front and rear."""
+        count = 1
+        if self.path.suffix.lower() not in photos.SUFFIXES:
+            with (
+                suppress(av.FFmpegError, SourceError),  # reading it will report why
+                av.open(f"file:{self.path}", "r", options=_NO_DECODING, container_options=_FILES_ONLY) as container,
+            ):
+                count = len(video_streams(container))
+        if count == 1:
+            return [self]
+        return [replace(self, name=f"{self.name}#{number}", video=number) for number in range(1, count + 1)]
 
     def read(self, stop: threading.Event) -> Iterator[Frame | SourceEvent]:
         """An `opened` event, the frames and an `ended` event; or `failed`, with the cause."""
@@ -84,7 +97,7 @@ class Recording:
                     ) from None
             raise SourceError("it is not a video or a photo") from None
         with container:
-            yield container, video_stream(container)
+            yield container, video_stream(container, self.video)
 
     def _video(self, stop: threading.Event) -> Iterator[Frame | SourceEvent]:
         with self._open() as (container, stream):

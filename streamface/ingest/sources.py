@@ -16,7 +16,11 @@ from streamface.ingest.shapes import Shape
 from streamface.settings import Camera, Settings
 
 SCHEMES = ("rtsp", "rtsps", "http", "https")
-_CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin", "system volume information"}
+_CLUTTER = {
+    *("thumbs.db", "desktop.ini", "$recycle.bin", "system volume information"),  # Windows
+    *("__macosx", "lost+found"),
+    *("@eadir", "#recycle", "#snapshot", "@recycle", "@recently-snapshot"),  # Synology and QNAP
+}
 _SIDECARS = {
     ".json",
     ".jsonl",
@@ -58,7 +62,7 @@ def is_clutter(path: Path) -> bool:
 
 
 def files_in(folder: Path, skip: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """The files in a folder and below it, by name, without clutter and without going round a link twice."""
+    """The files in a folder and below it, by name, without clutter or pipes, and never twice round a link."""
     try:
         entries = sorted(folder.iterdir(), key=lambda path: path.name)  # whole paths are slow to compare
     except OSError as error:
@@ -66,9 +70,9 @@ def files_in(folder: Path, skip: frozenset[Path] = frozenset()) -> Iterator[Path
     for path in entries:
         if is_clutter(path):
             continue
-        if not path.is_dir():
+        if path.is_file() or not path.exists():  # whoever reads a broken link will report it
             yield path
-        elif path.resolve() not in skip:
+        elif path.is_dir() and path.resolve() not in skip:
             yield from files_in(path, skip | {folder.resolve()})
 
 
@@ -76,19 +80,20 @@ def find_sources(cameras: list[Camera], settings: Settings) -> list[Source]:
     if not cameras:
         raise UsageError("name a recording, a folder or a camera to watch, here or under [[cameras]] in --pipeline")
     found: dict[str, Source] = {}
-    files: set[Path] = set()
+    videos: set[tuple[Path, int | None]] = set()
     for camera in cameras:
         for feed in _feeds(camera, settings):
-            if isinstance(feed, Recording) and feed.path in files:
+            if isinstance(feed, Recording) and (feed.path, feed.video) in videos:
                 continue
             if feed.name in found:
                 raise UsageError(f"two sources are called {feed.name}: give each a name under [[cameras]]")
-            files |= {feed.path} if isinstance(feed, Recording) else set()
+            videos |= {(feed.path, feed.video)} if isinstance(feed, Recording) else set()
             found[feed.name] = Source(feed, camera)
     sources = list(found.values())
-    if settings.start_time and (len(sources) > 1 or not files):
+    has_cameras = len(videos) < len(sources)
+    if settings.start_time and (has_cameras or len({path for path, _ in videos}) > 1):
         raise UsageError("--start-time is for one file only")
-    if (settings.from_s or settings.to_s) and len(files) < len(sources):
+    if (settings.from_s or settings.to_s) and has_cameras:
         raise UsageError("--from and --to are for recordings, not live cameras")
     return sources
 
@@ -107,7 +112,15 @@ def _feeds(camera: Camera, settings: Settings) -> list[Recording] | list[LiveStr
             raise UsageError(f"there is no certificate file {ca_file}")
         url = passwords.encoded(url)
         return [LiveStream(camera.name or passwords.hide(url), url, settings.timeout, ca_file, camera.transport, shape)]
-    path = Path(url)
+    return _recordings(camera, settings, shape)
+
+
+def _recordings(camera: Camera, settings: Settings, shape: Shape) -> list[Recording]:
+    path, video = Path(camera.url), None
+    if camera.url == "-" or path.is_fifo():
+        raise UsageError(f"cannot watch {camera.url}, which is a pipe: give a file, or a camera's URL")
+    if not path.exists() and (numbered := re.fullmatch(r"(.+)#([1-9]\d*)", camera.url)):
+        path, video = Path(numbered[1]), int(numbered[2])
     if path.is_dir():
         ours = frozenset(folder.resolve() for folder in (settings.watchlist, settings.store) if folder)
         named = {
@@ -118,8 +131,10 @@ def _feeds(camera: Camera, settings: Settings) -> list[Recording] | list[LiveStr
         if not named:
             raise UsageError(f"the folder {path} holds no recordings or photos")
     else:
-        named = {camera.name or (url if path.exists() else passwords.hide(url)): path}
+        named = {camera.name or (camera.url if path.exists() else passwords.hide(camera.url)): path}
     stretch = settings.from_s or 0.0, settings.to_s or math.inf
-    return [
-        Recording(readable(name), file.resolve(), *stretch, settings.start_time, shape) for name, file in named.items()
+    files = [
+        Recording(readable(name), file.resolve(), *stretch, settings.start_time, shape, video)
+        for name, file in named.items()
     ]
+    return files if video else [each for file in files for each in file.each_video()]

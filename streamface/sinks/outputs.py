@@ -63,7 +63,8 @@ def _check_paths(run: Run) -> None:
                 raise UsageError(f"--{name} {path} is part of the store")
     for name in ("mot", "annotate"):
         if getattr(settings, name) and (len(run.sources) > 1 or run.is_live):
-            raise UsageError(f"--{name} is for one recording at a time")
+            example = "" if run.is_live else f", such as {run.sources[0].name}"
+            raise UsageError(f"--{name} is for one recording at a time{example}")
 
 
 def _identity(path: Path) -> object:

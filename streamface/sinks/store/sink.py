@@ -42,7 +42,7 @@ class StoreSink:
     def __init__(self, run: Run) -> None:
         assert run.settings.store
         self._run, self._database = run, Database(run.settings.store, create=True)
-        self._paths = {source.name: source.feed.path for source in run.sources if isinstance(source.feed, Recording)}
+        self._files = {source.name: source.feed for source in run.sources if isinstance(source.feed, Recording)}
         self._hashes: dict[str, str | None] = {}
         self._scans: dict[str, str] = {}
         self._alerted: dict[tuple[str, int], int] = {}
@@ -162,12 +162,12 @@ class StoreSink:
         return self._run_id
 
     def _hash(self, source: str) -> str | None:
+        """A recording is known by its content. Two videos in one file are two recordings."""
         if source not in self._hashes:
             self._hashes[source] = None
-            with suppress(OSError):  # reading it will report why
-                self._hashes[source] = (
-                    sha256(self._paths[source]) if source in self._paths and self._paths[source].is_file() else None
-                )
+            if (file := self._files.get(source)) and file.path.is_file():
+                with suppress(OSError):  # reading it will report why
+                    self._hashes[source] = sha256(file.path) + (f"#{file.video}" if file.video else "")
         return self._hashes[source]
 
     def begin(self, source: str, key: str) -> tuple[float, dict[str, Any] | None, int]:
@@ -214,7 +214,7 @@ class StoreSink:
         """The heartbeat lets the review page tell a quiet camera from a watch that was killed."""
         expired_at, live = (
             time.monotonic(),
-            [(source.name,) for source in self._run.sources if source.name not in self._paths],
+            [(source.name,) for source in self._run.sources if source.name not in self._files],
         )
         while not self._closed.wait(HEARTBEAT_S):
             with suppress(OutputError):  # the next event's write will report it
