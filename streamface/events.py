@@ -28,13 +28,14 @@ class Place:
 
 
 class Framing(NamedTuple):
-    """The box of the face in a photo, once that has had the anticlockwise quarter `turns` that set it upright."""
+    """The box of the face in a photo that is read at `max_side`, and set upright by anticlockwise quarter `turns`."""
 
     x: float
     y: float
     width: float
     height: float
     turns: int
+    max_side: int
 
 
 @dataclass(frozen=True)

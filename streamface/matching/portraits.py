@@ -1,6 +1,6 @@
 """Finds the one face that a photo of a person is of."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -8,11 +8,16 @@ import numpy as np
 
 from streamface import geometry
 from streamface.errors import SourceError
+from streamface.ingest.frames import Frame
 from streamface.ingest.photos import read_photo
 from streamface.models.networks import Networks
 from streamface.models.yunet import Detector, Faces
+from streamface.tracking.search import Search
 
-WORKING_SIDE = 2000
+WORKING_SIDE, FULLEST_SIDE, CLOSEST_LOOK_SIDE = 2000, 4096, 1280
+"""A photo is shrunk to the first, unless its face is then small. The quick search for one ends at the third."""
+CLEAR_SCORE, CLEAR_PX = 0.8, 24
+"""Only such a face ends a search. A fainter one, far off, may be a bystander's behind a subject who is turned away."""
 MIN_WIDTH_PX, GOOD_WIDTH_PX, LIKE_SIZE = 8, 40, 0.6
 SURELY_UPRIGHT_SCORE, SURELY_UPRIGHT_CLARITY, LEAST_TURNED_SCORE = 0.91, 0.53, 0.85
 """On development photos, hardly any face that lies wrongly reaches either of the first two."""
@@ -24,12 +29,13 @@ UNCLEAR = "its face is unclear: turned away, covered, blurred or tiny"
 
 @dataclass(frozen=True)
 class Portrait:
-    """`image` is the photo after some anticlockwise quarter `turns`, and `pose` is that of the first of its `faces`."""
+    """`image` is the photo, read at `max_side` and given anticlockwise quarter `turns`. `pose` is the first face's."""
 
     image: np.ndarray
     turns: int
     faces: Faces
     pose: np.ndarray
+    max_side: int = WORKING_SIDE
 
     @property
     def box_xywh(self) -> np.ndarray:
@@ -46,7 +52,11 @@ class Portrait:
 
 def read_portrait(path: Path, networks: Networks) -> Portrait:
     """Raises SourceError, with the reason, unless the photo clearly shows one subject."""
-    portrait = _upright(read_photo(path, max_side=WORKING_SIDE), networks)
+    photo = read_photo(path, max_side=WORKING_SIDE)
+    portrait = _upright(photo, networks)
+    if max(photo.shape) > CLOSEST_LOOK_SIDE and (not portrait or portrait.box_xywh[2] < geometry.FACE_WIDTH):
+        portrait = _distant(read_photo(path, max_side=FULLEST_SIDE), portrait, networks)
+        portrait = portrait and replace(portrait, max_side=FULLEST_SIDE)
     if not portrait:
         raise SourceError("no face was found in it")
     if rivals := count_rivals(portrait.faces, *portrait.image.shape[1::-1]):
@@ -63,8 +73,8 @@ def weakness(portrait: Portrait, networks: Networks) -> str | None:
         raise SourceError("no face was found in it that is clear enough to recognise")
     if clarity < POOR_CLARITY:
         return UNCLEAR
-    if (width := portrait.box_xywh[2]) < GOOD_WIDTH_PX:
-        return f"its face is only {width:.0f} px wide; {GOOD_WIDTH_PX} or more is better"
+    if (width := int(portrait.box_xywh[2])) < GOOD_WIDTH_PX:
+        return f"its face is only {width} px wide; {GOOD_WIDTH_PX} or more is better"
     return None
 
 
@@ -92,7 +102,22 @@ def _clarity(portrait: Portrait, networks: Networks) -> float:
 
 def _portrait(photo: np.ndarray, turns: int, networks: Networks) -> Portrait | None:
     image = turned(photo, turns)
-    faces = _faces_in(image, networks.detector)
+    return _posed(image, turns, _faces_in(image, networks.detector), networks)
+
+
+def _distant(photo: np.ndarray, glanced: Portrait | None, networks: Networks) -> Portrait | None:
+    """A small face in a large picture, such as a camera's snapshot, which was `glanced` at with fewer pixels."""
+    if not glanced or glanced.score < CLEAR_SCORE:
+        faces = Search(networks.detector, CLEAR_PX)(Frame.from_bgr(photo), may_rest=False)
+        if (found := _posed(photo, 0, faces, networks)) and _are_clear(found.faces)[0]:
+            return found
+    if not glanced:
+        return None
+    faces = glanced.faces.placed(max(glanced.image.shape) / max(photo.shape), (0, 0))
+    return _posed(turned(photo, glanced.turns), glanced.turns, faces, networks)
+
+
+def _posed(image: np.ndarray, turns: int, faces: Faces, networks: Networks) -> Portrait | None:
     if not len(faces):
         return None
     faces = faces[np.argsort(-faces.boxes_xywh[:, 2] * faces.scores)]
@@ -114,16 +139,20 @@ def count_rivals(faces: Faces, width: int, height: int) -> int:
     return int(((widths > LIKE_SIZE * widths[0]) & (faces.scores > 0.75) & is_shown)[1:].sum())
 
 
+def _are_clear(faces: Faces) -> np.ndarray:
+    return (faces.scores > CLEAR_SCORE) & (faces.boxes_xywh[:, 2] > CLEAR_PX)
+
+
 def _faces_in(image: np.ndarray, detector: Detector) -> Faces:
     """Looks ever closer until it is sure of a face. The margin lets it find one that fills the picture."""
     best = Faces.join([])
-    for side in (176, 448, 1280):
+    for side in (176, 448, CLOSEST_LOOK_SIDE):
         zoom, margin = side / max(image.shape), side // 8
         size = np.maximum(np.round(np.array(image.shape[1::-1]) * zoom), 1).astype(int).tolist()
         small = cv2.resize(image, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
         padded = cv2.copyMakeBorder(small, margin, margin, margin, margin, cv2.BORDER_CONSTANT)
         found = detector(padded, 0.6)
-        is_clear = bool(((found.scores > 0.8) & (found.boxes_xywh[:, 2] > 24)).any())
+        is_clear = bool(_are_clear(found).any())
         if is_clear or found.scores.max(initial=0) > best.scores.max(initial=0):
             best = found.placed(zoom, (-margin / zoom, -margin / zoom))
         if is_clear or zoom > 2:

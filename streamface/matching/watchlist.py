@@ -146,7 +146,11 @@ def _add(known: Enrolment, fresh: list[Listed], comparer: Comparer, observer: Ob
         except SourceError as error:
             return None, str(error), None
         x, y, width, height = portrait.box_xywh.round(1).tolist()
-        return Framing(x, y, width, height, portrait.turns), problem, comparer.template(portrait.face)
+        return (
+            Framing(x, y, width, height, portrait.turns, portrait.max_side),
+            problem,
+            comparer.template(portrait.face),
+        )
 
     results = []
     try:

@@ -11,7 +11,7 @@ from streamface import geometry
 from streamface.errors import SourceError
 from streamface.events import Framing, Pictures
 from streamface.ingest.photos import read_photo
-from streamface.matching.portraits import WORKING_SIDE, turned
+from streamface.matching.portraits import turned
 
 PORTRAIT_SIDE = 224
 
@@ -49,6 +49,6 @@ def portrait(path: Path | None, face: Framing | None) -> bytes | None:
 def _portrait(path: Path, face: Framing | None, changed_ns: int) -> bytes:
     if not face:
         return jpeg(read_photo(path, max_side=PORTRAIT_SIDE))
-    span, image = 1.65 * face.width, turned(read_photo(path, max_side=WORKING_SIDE), face.turns)
+    span, image = 1.65 * face.width, turned(read_photo(path, max_side=face.max_side), face.turns)
     left, top = geometry.centres(np.array(face[:4])) - span / 2
     return jpeg(geometry.sample(image, geometry.grid(PORTRAIT_SIDE, span, left, top), PORTRAIT_SIDE))

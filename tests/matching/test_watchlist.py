@@ -66,6 +66,27 @@ def test_a_photo_is_enrolled_like_the_plain_one(tmp_path, kit, name):
     )
 
 
+def crop_and_snapshot(width_px):
+    (crop,) = footage.film(lambda t: [(EILEEN, 100, 100, width_px)], 1, size=(200, 200))
+    return crop, cv2.copyMakeBorder(crop, 700, 1260, 2500, 1140, cv2.BORDER_CONSTANT, value=(110, 110, 110))
+
+
+def test_a_speck_of_a_face_far_off_is_not_taken_for_a_photos_subject(tmp_path, kit):
+    cv2.imwrite(str(tmp_path / "a.png"), crop_and_snapshot(20)[1])
+    assert enrol(tmp_path, kit).photos[0].problem == "no face was found in it"
+
+
+@pytest.mark.parametrize("width_px", [30, 64])
+def test_a_small_face_in_a_4k_snapshot_is_enrolled_and_shown_as_its_crop_is(tmp_path, kit, width_px):
+    for name, image in zip(("crop", "snapshot"), crop_and_snapshot(width_px), strict=True):
+        cv2.imwrite(str(tmp_path / f"{name}.png"), image)
+    found = enrol(tmp_path, kit)
+    assert found.photos[1].face.width == pytest.approx(found.photos[0].face.width, rel=0.2)
+    assert np.prod(found.templates["small"].astype(float), 0).sum() > 0.85
+    shown = [cv2.imdecode(np.frombuffer(portrait(each.path, each.face), np.uint8), 0) for each in found.photos]
+    assert np.corrcoef([picture.ravel() for picture in shown])[0, 1] > 0.8
+
+
 def test_a_photo_that_lies_on_its_side_is_shown_upright(tmp_path, kit):
     Image.open(PLAIN).save(tmp_path / "plain.png")
     Image.open(PLAIN).rotate(90, expand=True).save(tmp_path / "scan.png")
