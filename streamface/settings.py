@@ -1,6 +1,7 @@
 """Every setting of a watch, whether it comes from the command line, from Python or from a TOML file."""
 
 import difflib
+import os
 import re
 import tomllib
 from collections.abc import Iterator
@@ -20,11 +21,16 @@ ReconstructorName = Literal[
 ]
 
 
+def _from_home(path: Path | str) -> Path:
+    """As a shell does, and `Path.expanduser` does not, this leaves `~name` alone where there is no such user."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def _beside_settings(path: Path, info: ValidationInfo) -> Path:
     """A path in a TOML file starts from that file's folder."""
     if str(path) == "-" or (str(path) == "builtin" and info.field_name == "models"):
         return path
-    return (info.context or Path()) / path.expanduser()
+    return (info.context or Path()) / _from_home(path)
 
 
 def _seconds(value: Any) -> Any:
@@ -206,11 +212,14 @@ def _read(path: Path) -> Settings:
         hint = "; put a Windows path in 'single quotes'" if re.search("escape|hex", str(error), re.I) else ""
         raise UsageError(f"{path} is not valid TOML: {error}{hint}") from None
     settings = _validated(Settings, values, path)
-    cameras = [
-        c if ":" in c.url else c.model_copy(update={"url": str(path.parent / Path(c.url).expanduser())})
-        for c in settings.cameras
-    ]
+    cameras = [camera.model_copy(update={"url": _place(camera.url, path.parent)}) for camera in settings.cameras]
     return settings.model_copy(update={"cameras": tuple(cameras)})
+
+
+def _place(url: str, folder: Path) -> str:
+    """A colon marks a camera, unless there is a file of that name, such as `door 12:30.mp4`."""
+    beside = folder / _from_home(url)
+    return str(beside) if ":" not in url or beside.exists() else url
 
 
 def _validated[T: Table](table: type[T], values: dict[str, Any], path: Path | None) -> T:

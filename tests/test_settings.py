@@ -29,6 +29,17 @@ def test_a_file_saved_by_notepad_works_and_options_override_it(tmp_path):
     assert (settings.mqtt.url, settings.mqtt.topic) == ("mqtt://b", "t")
 
 
+def test_paths_start_from_the_file_or_from_home_and_cameras_are_left_alone(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", "/home/ada")
+    (tmp_path / "door 12:30.mp4").touch()
+    urls = "door 12:30.mp4", "~/a.mp4", "~Videos/a.mp4", "rtsp://a/b", "webcam:0"
+    (tmp_path / "a.toml").write_text('watchlist = "~Pictures"\n' + "".join(f'[[cameras]]\nurl = "{u}"\n' for u in urls))
+    settings = load_settings(tmp_path / "a.toml")
+    assert settings.watchlist == tmp_path / "~Pictures"
+    expected = [f"{tmp_path}/{urls[0]}", "/home/ada/a.mp4", f"{tmp_path}/{urls[2]}", *urls[3:]]
+    assert [camera.url for camera in settings.cameras] == expected
+
+
 @pytest.mark.parametrize(
     ("text", "said"),
     [

@@ -2,11 +2,12 @@
 
 import io
 import warnings
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
 import pi_heif
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from streamface.errors import SourceError
 
@@ -29,7 +30,6 @@ SUFFIXES = {
 }
 _TOO_LARGE = f"it is larger than the limit of {MAX_PHOTO_PIXELS // 10**6} megapixels"
 _FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "HEIF", "BMP", "TIFF", "PPM", "GIF"]
-ANIMATION = "animation"
 
 pi_heif.register_heif_opener()
 Image.MAX_IMAGE_PIXELS = MAX_PHOTO_PIXELS
@@ -37,17 +37,34 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # we
 
 
 def photo_format(path: Path) -> str | None:
-    """The format that the file's first bytes declare, if it is a photo's; or `ANIMATION`."""
+    """The format that the file's first bytes declare, if it is a photo's."""
     try:
         with Image.open(path, formats=_FORMATS) as image:
-            is_animation = image.format in ("PNG", "WEBP", "AVIF") and getattr(image, "is_animated", False)
-            return ANIMATION if is_animation else image.format
+            return image.format
     except OSError, ValueError, Image.DecompressionBombError:
         return None
 
 
 def is_photo(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES or photo_format(path) is not None
+
+
+def is_animation(path: Path) -> bool:
+    if photo_format(path) not in ("PNG", "WEBP", "AVIF"):
+        return False
+    with Image.open(path) as image:
+        return getattr(image, "is_animated", False)
+
+
+def taken_at(path: Path) -> datetime | None:
+    """By its EXIF tags. With no offset from UTC among them, the time is a local one."""
+    try:
+        with Image.open(path, formats=_FORMATS) as image:
+            tags = image.getexif().get_ifd(ExifTags.IFD.Exif)
+        moment, offset = tags[ExifTags.Base.DateTimeOriginal], tags.get(ExifTags.Base.OffsetTimeOriginal, "")
+        return datetime.fromisoformat(moment.replace(":", "-", 2).strip("\0 ") + offset.strip("\0 :"))
+    except OSError, ValueError, KeyError, TypeError, AttributeError, SyntaxError:
+        return None
 
 
 def check_size(width: int, height: int) -> None:

@@ -40,10 +40,10 @@ class Recording:
 
     @property
     def is_still(self) -> bool:
-        kind = photos.photo_format(self.path)
         # A bare Motion JPEG stream begins as a JPEG photo does, and any GIF may be a video.
-        is_photo = self.path.suffix.lower() in photos.SUFFIXES or kind not in (None, "JPEG", "GIF")
-        return is_photo and kind != photos.ANIMATION
+        path = self.path
+        is_photo = path.suffix.lower() in photos.SUFFIXES or photos.photo_format(path) not in (None, "JPEG", "GIF")
+        return is_photo and not photos.is_animation(path)
 
     def each_video(self) -> list[Recording]:
         """One for each camera, where a file holds several, as a dashcam's front and rear."""
@@ -77,11 +77,12 @@ class Recording:
             ) from None
 
     def _still(self) -> Iterator[Frame | SourceEvent]:
-        frame = Frame.from_bgr(photos.read_photo(self.path), wall_time=self.start_time)
+        image, time = photos.read_photo(self.path), self.start_time or _placed(photos.taken_at(self.path))
+        frame = Frame.from_bgr(image, wall_time=time)
         layout = self.shape.layout(Declared(*frame.size, is_still=True))
         if layout:
             photos.check_size(*layout.size)
-        yield SourceEvent(source=self.name, state="opened", duration_s=0.0)
+        yield SourceEvent(source=self.name, state="opened", duration_s=0.0, time=time.isoformat() if time else None)
         yield replace(frame, layout=layout)
         yield SourceEvent(source=self.name, state="ended", duration_s=0.0, frames=1)
 
@@ -260,9 +261,12 @@ def _duration_s(container: av.container.InputContainer, stream: av.VideoStream) 
 def _creation_time(container: av.container.InputContainer) -> datetime | None:
     text = container.metadata.get("com.apple.quicktime.creationdate") or container.metadata.get("creation_time", "")
     try:
-        moment = datetime.fromisoformat(text)
+        return _placed(datetime.fromisoformat(text))
     except ValueError:
         return None
-    if moment.year <= 1970:  # a recorder whose clock was never set
+
+
+def _placed(moment: datetime | None) -> datetime | None:
+    if not moment or moment.year <= 1970:  # a recorder whose clock was never set
         return None
     return moment if moment.tzinfo else moment.astimezone()

@@ -1,4 +1,5 @@
 import threading
+from datetime import datetime
 from fractions import Fraction
 from types import SimpleNamespace
 
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from PIL import ExifTags, Image
 
 import streamface
 from streamface.ingest.decoding import Clock, Decoder
@@ -321,6 +323,23 @@ def test_wall_clock_times_come_from_the_file_or_the_option(tmp_path):
         footage.tracks(path, start_time="2026-01-02T03:04:05+02:00", from_s=1)[0].start_time
         == "2026-01-02T03:04:06.000+02:00"
     )
+
+
+@pytest.mark.parametrize(
+    ("moment", "offset", "expected"),
+    [
+        ("2026:03:14 09:26:53", "+01:00", datetime.fromisoformat("2026-03-14T09:26:53+01:00")),
+        ("2026:03:14 09:26:53", "   :  ", datetime.fromisoformat("2026-03-14T09:26:53").astimezone()),
+        ("0000:00:00 00:00:00", "", None),
+        ("1970:01:01 00:00:09", "", None),
+        (7, "", None),
+    ],
+)
+def test_a_stills_time_comes_from_its_tags(tmp_path, moment, offset, expected):
+    exif = Image.Exif()
+    exif[ExifTags.IFD.Exif] = {ExifTags.Base.DateTimeOriginal: moment, ExifTags.Base.OffsetTimeOriginal: offset}
+    Image.new("RGB", (32, 32)).save(tmp_path / "a.jpg", exif=exif)
+    assert read(tmp_path / "a.jpg")[0][0].wall_time == expected
 
 
 @pytest.mark.parametrize("colorspace", ["bt709", "smpte170m"])
