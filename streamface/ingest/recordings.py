@@ -45,16 +45,19 @@ class Recording:
         is_photo = path.suffix.lower() in photos.SUFFIXES or photos.photo_format(path) not in (None, "JPEG", "GIF")
         return is_photo and not photos.is_animation(path)
 
-    def each_video(self) -> list[Recording]:
-        """One for each camera, where a file holds several, as a dashcam's front and rear."""
-        count = 1
+    def count_videos(self) -> int:
+        """None in a photo, or in a file that cannot be read."""
         if self.path.suffix.lower() not in photos.SUFFIXES:
             with (
-                suppress(av.FFmpegError, SourceError),  # reading it will report why
+                suppress(av.FFmpegError, SourceError),
                 av.open(f"file:{self.path}", "r", options=_NO_DECODING, container_options=_FILES_ONLY) as container,
             ):
-                count = len(video_streams(container))
-        if count == 1:
+                return len(video_streams(container))
+        return 0
+
+    def each_video(self) -> list[Recording]:
+        """One for each camera, where a file holds several, as a dashcam's front and rear."""
+        if (count := self.count_videos()) < 2:
             return [self]
         return [replace(self, name=f"{self.name}#{number}", video=number) for number in range(1, count + 1)]
 

@@ -171,16 +171,12 @@ def adapt_to_camera(
             probe_norms = cohort.norms_without_each(raw, np.zeros(raw.shape, bool))
             pooled.append(cohort.normalised(raw, probe_norms, person_norms, fit.least_deviation).ravel())
             sizes[size] = replace(fit, cohort_probes=np.vstack([fit.cohort_probes, vectors]))
-    tails = [Tail.fit(np.concatenate(pooled))]
-    if listed and len(probes) * len(listed.watchlist.names) >= 200:
+    against_cohort, against_list = Tail.fit(np.concatenate(pooled)), []
+    if listed:
         everyone = len(listed.watchlist.names)
-        tails.append(
-            Tail.fit(
-                np.concatenate(
-                    [listed.shortlist(probe, base.size_of(probe), everyone).scores for probe in probes[:2000]]
-                )
-            )
-        )
-    return replace(
-        base, sizes={size: replace(fit, tails={variant: [*fit.tails[variant], *tails]}) for size, fit in sizes.items()}
-    )
+        against_list = [listed.shortlist(probe, base.size_of(probe), everyone).scores for probe in probes[:2000]]
+    for size, fit in sizes.items():
+        tails = fit.tails[variant]
+        stretched = [tails[-1].stretched_to(np.concatenate(against_list))] if against_list else []
+        sizes[size] = replace(fit, tails={variant: [*tails, *stretched, against_cohort]})
+    return replace(base, sizes=sizes)

@@ -40,14 +40,14 @@ def people_needed(rate: float) -> int:
 def write_calibration(places: list[str], out: Path, kit: Kit, observer: Observer) -> str:
     """Returns a sentence on what was measured."""
     sources = find_sources([Camera(url=place) for place in places], kit.settings)
-    paths = [source.feed.path for source in sources if isinstance(source.feed, Recording)]
-    if len(paths) < len(sources):
+    files = [source.feed for source in sources if isinstance(source.feed, Recording)]
+    if len(files) < len(sources):
         raise UsageError("calibrate needs a recording, not a live camera")
-    if out.resolve() in paths:
+    if out.resolve() in [file.path for file in files]:
         raise UsageError(f"--out {out} is also an input")
     method = variant(kit.settings.reconstructor, kit.settings.constraint)
     with Draft(out, private=True) as draft:
-        if len(places) == 1 and Path(places[0]).is_dir() and all(map(is_photo, paths)):
+        if len(places) == 1 and Path(places[0]).is_dir() and _are_photos(files):
             fitted = _from_photos(Path(places[0]), kit, method, observer)
             basis = f"{fitted.people} people"
         else:
@@ -64,6 +64,12 @@ def write_calibration(places: list[str], out: Path, kit: Kit, observer: Observer
         f"Calibrated on {basis}. Chances down to {counted:.2g} for each enrolled person were counted; smaller ones "
         "are extrapolated."
     )
+
+
+def _are_photos(files: list[Recording]) -> bool:
+    """As in a watchlist, other files beside them are passed over, unless they are footage."""
+    others = [file for file in files if not is_photo(file.path)]
+    return len(others) < len(files) and not any(file.count_videos() for file in others)
 
 
 def _from_photos(folder: Path, kit: Kit, method: str, observer: Observer) -> Calibration:

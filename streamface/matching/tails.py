@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-TAIL_PAIRS = 400
+TAIL_PAIRS, STRETCH_PAIRS = 400, 4
 STRAIGHT_BELOW = 0.005
 """Below this chance, the scores of real strangers thin out at a nearly steady pace."""
 
@@ -32,6 +32,18 @@ class Tail:
         *knots, low, high = np.quantile(scores, 1 - np.append(chances, span))
         decay = (high - low) / math.log(span[0] / span[1]) * (1 + 1.3 / math.sqrt(counted_to * len(scores)))
         return cls(tuple(map(float, knots)), tuple(np.log(chances).tolist()), max(float(decay), 1e-3))
+
+    def stretched_to(self, scores: np.ndarray) -> Tail:
+        """This tail's shape, moved and widened to fit the upper half of too few `scores` to show their own.
+
+        An exponential from as low as those could be counted would be many times too cautious.
+        """
+        chances = np.geomspace(0.5, max(STRETCH_PAIRS / len(scores), self.counted_to), 12)
+        own = np.interp(-np.log(chances), np.negative(self.log_chances), self.scores)
+        scale, median = np.polyfit(own - own[0], np.quantile(scores, 1 - chances), 1).tolist()
+        scale = max(scale, 1e-3) * (1 + 1.5 / math.sqrt(len(scores)))  # by a standard error or so
+        knots = median + scale * (np.array(self.scores) - own[0])
+        return Tail(tuple(knots.tolist()), self.log_chances, scale * self.decay)
 
     @property
     def counted_to(self) -> float:

@@ -1,5 +1,6 @@
 import json
 import shlex
+from dataclasses import replace
 
 import cv2
 import onnx
@@ -12,6 +13,7 @@ from streamface.learning.people import split
 from streamface.matching.calibration import load_calibration
 from streamface.models.catalog import WEIGHTS
 from streamface.running.matchers import SHIPPED
+from streamface.settings import Settings
 from tests import footage
 from tests.footage import BOTH, GALLERY, run
 
@@ -49,6 +51,23 @@ def test_too_few_people_gets_the_number_needed(tmp_path, command, needed):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize(("beside", "said"), [("README", "too few people"), ("a.mp4", "tracks with a face")])
+def test_only_footage_keeps_a_folder_of_photos_from_being_read_as_people(tmp_path, kit, gallery, clip, beside, said):
+    (gallery / beside).write_bytes(clip.read_bytes() if beside == "a.mp4" else b"Where these came from.\n" * 99)
+    with pytest.raises(UsageError, match=said):
+        jobs.write_calibration([str(gallery)], tmp_path / "out.npz", kit, Observer())
+
+
+def test_a_short_list_in_a_cameras_calibration_makes_it_stricter_for_strangers_who_resemble_it(tmp_path, kit, gallery):
+    (gallery / f"{footage.GRACE}.jpg").unlink()
+    video, chances = crowd_of_blends(tmp_path), []
+    for each in (kit, replace(kit, settings=Settings(watchlist=gallery))):
+        jobs.write_calibration([str(video)], tmp_path / "camera.npz", each, Observer())
+        found = footage.tracks(video, watchlist=gallery, calibration=tmp_path / "camera.npz")
+        chances.append(min(track.false_alarm_chance for track in found))
+    assert chances[0] < 0.001 < 0.1 < chances[1]
+
+
 def test_an_embedder_is_refused_until_the_suggested_command_has_calibrated_it(tmp_path, clip):
     model = onnx.load(WEIGHTS / "smallface.onnx")
     model.doc_string = "another embedder"
@@ -73,15 +92,19 @@ def test_one_face_under_many_names_makes_no_calibration(tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-def test_a_camera_whose_strangers_resemble_the_list_gets_a_stricter_calibration(tmp_path, kit, clip):
+def crowd_of_blends(folder):
     """Its strangers are blends of the two people on the list."""
     crowd = footage.film(
         lambda t: [(n, 30 + n % 6 * 55 + t / 2, 35 + n // 6 * 60, 24) for n in range(24)], 10, size=(352, 256)
     )
+    return footage.write(folder / "a.mp4", crowd)
+
+
+def test_a_camera_whose_strangers_resemble_the_list_gets_a_stricter_calibration(tmp_path, kit, clip):
     with pytest.raises(UsageError, match="at least 20"):
         jobs.write_calibration([str(clip)], tmp_path / "camera.npz", kit, Observer())
     assert "24 tracks" in jobs.write_calibration(
-        [str(footage.write(tmp_path / "a.mp4", crowd))], tmp_path / "camera.npz", kit, Observer()
+        [str(crowd_of_blends(tmp_path))], tmp_path / "camera.npz", kit, Observer()
     )
     before, after = (footage.tracks(tmp_path / "a.mp4", calibration=path) for path in (None, tmp_path / "camera.npz"))
     assert sum(track.candidates[0].score for track in after) < sum(track.candidates[0].score for track in before)

@@ -31,6 +31,25 @@ def test_a_tail_of_many_pairs_owes_little_to_luck():
     assert np.std(decays) < 0.09
 
 
+@pytest.mark.parametrize(("shift", "spread"), [(0, 1), (1, 1), (0.5, 1.5)])
+def test_a_tail_stretched_to_few_scores_keeps_the_rate(shift, spread):
+    law, usual = stats.gumbel_r(shift, spread), Tail.fit(stats.gumbel_r.rvs(size=10**6, random_state=0))
+    samples = [law.rvs(size=500, random_state=seed) for seed in range(40)]
+    stated = np.exp([usual.stretched_to(scores).log_chance(law.isf([0.1, 2e-5])) for scores in samples])
+    assert np.median(stated[:, 0]) == pytest.approx(0.1, rel=0.25)
+    assert 0.3 < np.mean(2e-5 / stated[:, 1]) < 1  # over many cameras, the true rate against the stated one
+
+
+def test_where_scores_thin_out_ever_faster_a_stretched_tail_wastes_far_less_than_one_fitted_to_few():
+    usual, score = Tail.fit(stats.norm.rvs(size=10**6, random_state=0)), stats.norm.isf(2e-5)
+    samples = [stats.norm.rvs(size=500, random_state=seed) for seed in range(40)]
+    stretched, fitted = (
+        np.exp(np.median([make(scores).log_chance(score) for scores in samples]))
+        for make in (usual.stretched_to, Tail.fit)
+    )
+    assert 2e-5 < stretched < fitted / 4
+
+
 def test_a_higher_score_always_has_a_lower_chance():
     log_chances = Tail.fit(np.random.default_rng(0).standard_normal(5000)).log_chance(np.linspace(-5, 30, 500))
     assert (np.diff(log_chances) < 0).all()
