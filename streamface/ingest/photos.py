@@ -30,6 +30,8 @@ SUFFIXES = {
 }
 _TOO_LARGE = f"it is larger than the limit of {MAX_PHOTO_PIXELS // 10**6} megapixels"
 _FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "HEIF", "BMP", "TIFF", "PPM", "GIF"]
+_BROKEN = OSError, ValueError, SyntaxError, EOFError, RuntimeError
+"""What Pillow's readers raise for a damaged file."""
 
 pi_heif.register_heif_opener()
 Image.MAX_IMAGE_PIXELS = MAX_PHOTO_PIXELS
@@ -41,7 +43,7 @@ def photo_format(path: Path) -> str | None:
     try:
         with Image.open(path, formats=_FORMATS) as image:
             return image.format
-    except OSError, ValueError, Image.DecompressionBombError:
+    except (*_BROKEN, Image.DecompressionBombError):
         return None
 
 
@@ -63,7 +65,7 @@ def taken_at(path: Path) -> datetime | None:
             tags = image.getexif().get_ifd(ExifTags.IFD.Exif)
         moment, offset = tags[ExifTags.Base.DateTimeOriginal], tags.get(ExifTags.Base.OffsetTimeOriginal, "")
         return datetime.fromisoformat(moment.replace(":", "-", 2).strip("\0 ") + offset.strip("\0 :"))
-    except OSError, ValueError, KeyError, TypeError, AttributeError, SyntaxError:
+    except (*_BROKEN, KeyError, TypeError, AttributeError):  # a tag may be missing, or not text
         return None
 
 
@@ -84,7 +86,7 @@ def read_photo(file: Path | io.BytesIO, *, max_side: int | None = None) -> np.nd
         raise SourceError(_TOO_LARGE) from None
     except Image.UnidentifiedImageError:
         raise SourceError("it is not a picture, or is broken") from None
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+    except _BROKEN as error:
         raise SourceError(getattr(error, "strerror", None) or f"it is broken: {error}") from None
     if max_side:
         image.thumbnail((max_side, max_side))

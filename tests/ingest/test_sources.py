@@ -1,6 +1,7 @@
 import os
 import shutil
 import sqlite3
+import threading
 from contextlib import closing
 
 import av
@@ -10,6 +11,7 @@ import pytest
 from PIL import Image
 
 import streamface
+from streamface.ingest.recordings import Recording
 from streamface.ingest.sources import files_in
 from tests.footage import BOTH, EILEEN, FPS, GRACE, both, film, named, of_kind, tracks, watch
 
@@ -70,6 +72,16 @@ def test_an_animation_is_read_to_its_end(tmp_path, name):
     Image.new("RGB", first.size).save(tmp_path / name, save_all=True, append_images=rest, duration=70, quality=95)
     events = watch(tmp_path / name)
     assert (named(events), of_kind(events, "source")[-1].frames) == (BOTH, 30)
+
+
+def test_an_animation_with_a_damaged_header_raises_nothing(tmp_path):
+    path, states = tmp_path / "a.avif", set()
+    Image.new("RGB", (16, 16)).save(path, save_all=True, append_images=[Image.new("RGB", (16, 16), "red")])
+    whole = path.read_bytes()
+    for place in range(400):
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 0x55]) + whole[place + 1 :])
+        states.add(list(Recording("a", path).read(threading.Event()))[-1].state)
+    assert states == {"ended", "failed"}
 
 
 def test_a_pipe_is_refused_at_once(tmp_path):
