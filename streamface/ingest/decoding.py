@@ -50,6 +50,13 @@ def _check_size(width: int, height: int) -> None:
         raise SourceError(f"its frames are {width}x{height}, and the limit is {MAX_FRAME_PIXELS // 10**6} megapixels")
 
 
+def _quarter_turns(picture: av.VideoFrame) -> int:
+    try:
+        return round(picture.rotation / 90) % 4
+    except ValueError:  # a display matrix of zeros has no angle
+        return 0
+
+
 class Clock:
     """Seconds from the start, by the timestamps. Where those are missing or go back, time runs on at its last pace."""
 
@@ -153,7 +160,7 @@ class Decoder:
         return frames
 
     def _frame(self, picture: av.VideoFrame, time_s: float) -> Frame:
-        declared = Declared(picture.width, picture.height, self._pixel, round(picture.rotation / 90) % 4)
+        declared = Declared(picture.width, picture.height, self._pixel, _quarter_turns(picture))
         layout, self.remark = self._shape.layout(declared), self._shape.remark(declared)
         if layout:
             _check_size(*layout.size)

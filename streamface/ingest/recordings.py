@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -256,8 +257,8 @@ def _duration_s(container: av.container.InputContainer, stream: av.VideoStream) 
         return float(stream.frames * stream.time_base)
     if stream.duration and stream.time_base:
         return float(stream.duration * stream.time_base)
-    if declared := stream.metadata.get("DURATION"):
-        return sum(float(part) * 60**place for place, part in enumerate(declared.split(":")[::-1])) - _origin_s(stream)
+    if declared := re.fullmatch(r"(\d+):(\d+):(\d+(?:\.\d+)?)", stream.metadata.get("DURATION", "")):
+        return float(declared[1]) * 3600 + float(declared[2]) * 60 + float(declared[3]) - _origin_s(stream)
     return container.duration / av.time_base - _origin_s(stream) if container.duration else None
 
 

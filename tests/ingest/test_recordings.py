@@ -79,6 +79,23 @@ def test_colours_keep_their_place_however_they_are_sampled(tmp_path, codec, pixe
     assert abs(read(path)[0][1].bgr(20, 10).astype(int) - image[10:, 20:]).mean() < 3
 
 
+def test_a_blank_display_matrix_is_no_rotation(tmp_path, clip):
+    identity = np.diag([1 << 16, 1 << 16, 1 << 30]).astype(">i4").tobytes()
+    before, found, after = clip.read_bytes().rpartition(identity)
+    (tmp_path / "a.mp4").write_bytes(before + bytes(len(found)) + after)
+    assert found
+    assert named(watch(tmp_path / "a.mp4")) == BOTH
+
+
+def test_a_garbled_duration_tag_does_no_harm(tmp_path):
+    path = write(tmp_path / "a.mkv", both())
+    before, found, after = path.read_bytes().partition(b"00:00:02.0")
+    path.write_bytes(before + b"00:00:02,0" + after)
+    assert found
+    frames, end = read(path)
+    assert (len(frames), end.duration_s, end.message) == (30, pytest.approx(2), None)
+
+
 def test_odd_sizes(tmp_path):
     assert named(watch(write(tmp_path / "a.mkv", [image[:127, :191] for image in both()], codec="ffv1"))) == BOTH
 
