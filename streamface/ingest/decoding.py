@@ -35,10 +35,13 @@ def video_streams(container: av.container.InputContainer) -> list[av.VideoStream
 
 def video_stream(container: av.container.InputContainer, number: int | None = None) -> av.VideoStream:
     """The one with that `number`, from 1, or else the largest."""
-    streams = video_streams(container)[number - 1 : number] if number else video_streams(container)
-    if not streams:
+    streams = video_streams(container)
+    if number is None:
+        stream = max(streams, key=lambda stream: stream.codec_context.width * stream.codec_context.height)
+    elif number <= len(streams):
+        stream = streams[number - 1]
+    else:
         raise SourceError(f"it has no video {number}")
-    stream = max(streams, key=lambda stream: stream.codec_context.width * stream.codec_context.height)
     if stream.codec_context.name in _TEXT_CODECS:
         raise SourceError("it is not a video or a photo")
     _check_size(stream.codec_context.width, stream.codec_context.height)

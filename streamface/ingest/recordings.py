@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 
 import av
@@ -20,7 +21,6 @@ from streamface.ingest.frames import Frame
 from streamface.ingest.shapes import Declared, Shape
 from streamface.threads import cores
 
-_FILES_ONLY = {"protocol_whitelist": "file"}  # a playlist that poses as a recording must not make us fetch anything
 _NO_DECODING = {"codec_whitelist": "none"}  # opening a file would otherwise decode a frame of each stream
 PART_S = 5.0, 120.0
 _SURE_TO_SEEK = ("mov", "matroska", "flv")
@@ -39,7 +39,7 @@ class Recording:
     shape: Shape = field(default_factory=Shape)
     video: int | None = None
 
-    @property
+    @cached_property
     def is_still(self) -> bool:
         # A bare Motion JPEG stream begins as a JPEG photo does, and any GIF may be a video.
         path = self.path
@@ -47,12 +47,9 @@ class Recording:
         return is_photo and not photos.is_animation(path)
 
     def count_videos(self) -> int:
-        """None in a photo, or in a file that cannot be read."""
+        """Zero for a photo, or for a file that cannot be read."""
         if self.path.suffix.lower() not in photos.SUFFIXES:
-            with (
-                suppress(av.FFmpegError, SourceError),
-                av.open(f"file:{self.path}", "r", options=_NO_DECODING, container_options=_FILES_ONLY) as container,
-            ):
+            with suppress(av.FFmpegError, SourceError), _open_local(f"file:{self.path}", _NO_DECODING) as container:
                 return len(video_streams(container))
         return 0
 
@@ -93,7 +90,7 @@ class Recording:
     @contextmanager
     def _open(self) -> Iterator[tuple[av.container.InputContainer, av.VideoStream]]:
         try:
-            container = av.open(f"file:{self.path}", "r", container_options=_FILES_ONLY)
+            container = _open_local(f"file:{self.path}")
         except av.FFmpegError:
             with self.path.open("rb") as file:
                 if file.read(8)[4:] == b"ftyp":
@@ -173,6 +170,11 @@ class Recording:
         return [replace(self, from_s=start, to_s=end) for start, end in itertools.pairwise([*sorted(cuts), self.to_s])]
 
 
+def _open_local(url: str, options: dict[str, str] | None = None) -> av.container.InputContainer:
+    """A playlist that poses as a recording must not make us fetch anything."""
+    return av.open(url, "r", options=options, container_options={"protocol_whitelist": "file"})
+
+
 class _Packets:
     """A stream's packets, through any damage, and then None. `lost` estimates those that the demuxer stepped over."""
 
@@ -240,7 +242,7 @@ def _runs_steadily(container: av.container.InputContainer, stream: av.VideoStrea
     """Whether the timestamps reach a time without restarting. Reading packets costs little beside decoding them."""
     if until_s < 20:
         return False
-    with av.open(container.name, "r", container_options=_FILES_ONLY) as again:
+    with _open_local(container.name) as again:
         last_s = 0.0
         for packet in _Packets(again, again.streams[stream.index]):  # type: ignore[arg-type]
             if packet is not None and packet.dts is not None:

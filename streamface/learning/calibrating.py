@@ -171,12 +171,14 @@ def adapt_to_camera(
             probe_norms = cohort.norms_without_each(raw, np.zeros(raw.shape, bool))
             pooled.append(cohort.normalised(raw, probe_norms, person_norms, fit.least_deviation).ravel())
             sizes[size] = replace(fit, cohort_probes=np.vstack([fit.cohort_probes, vectors]))
-    against_cohort, against_list = Tail.fit(np.concatenate(pooled)), []
+    against_cohort, against_list = Tail.fit(np.concatenate(pooled)), None
     if listed:
         everyone = len(listed.watchlist.names)
-        against_list = [listed.shortlist(probe, base.size_of(probe), everyone).scores for probe in probes[:2000]]
+        against_list = np.concatenate(
+            [listed.shortlist(probe, base.size_of(probe), everyone).scores for probe in probes[:2000]]
+        )
     for size, fit in sizes.items():
         tails = fit.tails[variant]
-        stretched = [tails[-1].stretched_to(np.concatenate(against_list))] if against_list else []
+        stretched = [] if against_list is None else [tails[-1].stretched_to(against_list)]
         sizes[size] = replace(fit, tails={variant: [*tails, *stretched, against_cohort]})
     return replace(base, sizes=sizes)
