@@ -102,7 +102,7 @@ def load_arrays(path: Path, kind: str, version: int) -> tuple[dict[str, Any], di
         header = json.loads(arrays.pop("header").tobytes())
     except OSError as error:
         raise UsageError(f"cannot read the {kind} {path}: {error.strerror}") from error
-    except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+    except (ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile) as error:
         raise UsageError(f"{path} is not a streamface {kind}, or is damaged") from error
     if header.get("kind") != kind:
         raise UsageError(f"{path} is a {header.get('kind')}, not a {kind}")

@@ -180,6 +180,15 @@ class Settings(Table):
     scheduler: str | None = None
     tls: Tls | None = None
     evaluate: Experiment | None = None
+    _pipeline: Path | None = None
+
+    @property
+    def files_read(self) -> list[Path]:
+        """The settings file itself, and the models, calibrations and certificates that are named."""
+        names = "embedder", "linear_model", "calibration", "ca_file", "cert_file", "key_file"
+        tables = self, *self.cameras, self.mqtt, self.webhook, self.tls
+        named = [getattr(table, name, None) for table in tables for name in names]
+        return [path for path in (self._pipeline, *named) if path]
 
     def keeps_pictures_of(self, verdict: str) -> bool:
         return verdict == "match" or self.keep in ("all", verdict)
@@ -212,6 +221,7 @@ def _read(path: Path) -> Settings:
         hint = "; put a Windows path in 'single quotes'" if re.search("escape|hex", str(error), re.I) else ""
         raise UsageError(f"{path} is not valid TOML: {error}{hint}") from None
     settings = _validated(Settings, values, path)
+    settings._pipeline = path
     cameras = [camera.model_copy(update={"url": _place(camera.url, path.parent)}) for camera in settings.cameras]
     return settings.model_copy(update={"cameras": tuple(cameras)})
 

@@ -1,5 +1,7 @@
 """The commands that look after the watchlist, the store and the models."""
 
+import difflib
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -80,12 +82,11 @@ def forget(
     store: Annotated[Path | None, option("The store to remove them from.", metavar="DIR")] = None,
 ) -> None:
     """Remove a person's events, pictures and cached templates."""
-    import difflib
     from contextlib import closing
 
     from streamface.cli.terminal import Terminal
     from streamface.ingest.sources import readable
-    from streamface.matching.enrolment_cache import forget_templates
+    from streamface.matching.enrolment_cache import cached_names, forget_templates
     from streamface.sinks.store import forgetting
     from streamface.sinks.store.database import Database
     from streamface.sinks.wording import counted
@@ -95,13 +96,21 @@ def forget(
         with closing(Database(store)) as database:
             sightings, others = forgetting.forget(database, name), forgetting.names_in(database)
     templates = forget_templates(name)
-    if not sightings and not templates and (near := difflib.get_close_matches(name, others, 1)):
-        raise UsageError(f"nothing is kept under the name {name}; did you mean {near[0]}?")
+    if not sightings and not templates and (meant := _meant_by(name, {*others, *cached_names()})):
+        raise UsageError(f"nothing is kept under the name {name}; did you mean {meant}?")
     terminal.result(f"Forgot {name}: {counted(sightings, 'sighting')} and {counted(templates, 'cached template')}.")
     terminal.note(
         "Photos in a watchlist and files that were exported are not touched"
         + ("" if store else ", nor is any store without --store")
     )
+
+
+def _meant_by(typed: str, names: set[str]) -> str | None:
+    """The name that was typed in part, in another case, or with a slip."""
+    folded, words = {name.casefold(): name for name in sorted(names)}, set(re.findall(r"\w+", typed.casefold()))
+    fuller = [each for each in folded if words and words <= set(re.findall(r"\w+", each))]
+    near = fuller or difflib.get_close_matches(typed.casefold(), folded, 1)
+    return folded[near[0]] if near else None
 
 
 models = typer.Typer()

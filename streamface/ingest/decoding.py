@@ -30,6 +30,8 @@ def video_streams(container: av.container.InputContainer) -> list[av.VideoStream
     readable = [stream for stream in streams if stream.codec_context is not None]
     if not readable:
         raise SourceError("its video is in a format that FFmpeg cannot decode")
+    if readable[0].codec_context.name in _TEXT_CODECS:
+        raise SourceError("it is not a video or a photo")
     return [stream for stream in readable if stream.frames != 1 and stream.codec_context.width] or readable[:1]
 
 
@@ -42,8 +44,6 @@ def video_stream(container: av.container.InputContainer, number: int | None = No
         stream = streams[number - 1]
     else:
         raise SourceError(f"it has no video {number}")
-    if stream.codec_context.name in _TEXT_CODECS:
-        raise SourceError("it is not a video or a photo")
     _check_size(stream.codec_context.width, stream.codec_context.height)
     return stream
 

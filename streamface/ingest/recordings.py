@@ -53,6 +53,11 @@ class Recording:
                 return len(video_streams(container))
         return 0
 
+    def comment(self) -> str | None:
+        with suppress(av.FFmpegError), _open_local(f"file:{self.path}", _NO_DECODING) as container:
+            return container.metadata.get("comment")
+        return None
+
     def each_video(self) -> list[Recording]:
         """One for each camera, where a file holds several, as a dashcam's front and rear."""
         if (count := self.count_videos()) < 2:

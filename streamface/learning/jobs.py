@@ -4,6 +4,7 @@ import math
 import threading
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,7 @@ from streamface.pipeline import Kit, heed, passes_in
 from streamface.reconstruction import VARIANTS, variant
 from streamface.running.matchers import SHIPPED, Matchers, find_calibration
 from streamface.settings import Camera
+from streamface.sinks.overwriting import check_outputs
 
 MAX_CALIBRATION_PEOPLE, PAIRS_PER_ALARM = 1500, 40
 MIN_TRAINING_PEOPLE, MIN_CALIBRATION_PEOPLE, TRAINING_CALIBRATION_PEOPLE = 36, 200, 250
@@ -43,8 +45,7 @@ def write_calibration(places: list[str], out: Path, kit: Kit, observer: Observer
     files = [source.feed for source in sources if isinstance(source.feed, Recording)]
     if len(files) < len(sources):
         raise UsageError("calibrate needs a recording, not a live camera")
-    if out.resolve() in [file.path for file in files]:
-        raise UsageError(f"--out {out} is also an input")
+    check_outputs({"out": out}, [file.path for file in files], kit.settings)
     method = variant(kit.settings.reconstructor, kit.settings.constraint)
     with Draft(out, private=True) as draft:
         if len(places) == 1 and Path(places[0]).is_dir() and _are_photos(files):
@@ -129,8 +130,7 @@ def write_model(folder: Path, out: Path, kit: Kit, observer: Observer, *, featur
 
     photos = {name: paths[:: max(1, len(paths) // 20)] for name, paths in photos_by_person(folder).items()}
     check(photos)
-    if any(out.resolve() == path.resolve() for paths in photos.values() for path in paths):
-        raise UsageError(f"--out {out} is also an input")
+    check_outputs({"out": out}, chain.from_iterable(photos.values()), kit.settings)
     with Draft(out, private=True) as draft:
         people = read_all(photos, partial(read_head, networks=kit.networks), observer)
         check(people)

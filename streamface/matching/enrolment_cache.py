@@ -1,5 +1,6 @@
 """Keeps the templates of a watchlist's photos between runs. It holds nothing that cannot be made again."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -58,11 +59,18 @@ def cache_path(folder: Path, models_id: str) -> Path:
     return cache_folder() / "watchlists" / f"{fingerprint(str(folder.resolve()))}-{models_id}.npz"
 
 
+def _cached() -> Iterator[tuple[Path, Enrolment]]:
+    return ((path, Enrolment.load(path)) for path in list((cache_folder() / "watchlists").glob("*")))
+
+
+def cached_names() -> set[str]:
+    return {photo[0] for _, cached in _cached() for photo in cached.photos.values()}
+
+
 def forget_templates(person: str) -> int:
     """Takes a person out of every cached watchlist. Returns how many of their photos were in those."""
     removed = 0
-    for path in list((cache_folder() / "watchlists").glob("*")):
-        cached = Enrolment.load(path)
+    for path, cached in _cached():
         others = {stamp for stamp, photo in cached.photos.items() if photo[0] != person}
         removed += len(cached.photos) - len(others)
         if not others or path.suffix != ".npz":  # a draft that a kill left behind may hold them too

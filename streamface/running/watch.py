@@ -58,7 +58,7 @@ def plan(sources: Iterable[Place | Iterable[Place]], *, pipeline: Place | None, 
     if not holds_photos(settings.watchlist):
         raise UsageError(f"the watchlist {settings.watchlist} has no photos: add Name.jpg for each person")
     found = find_sources([Camera(url=url) for url in named] or list(settings.cameras), settings)
-    run = Run(settings, found, Observer(), Path(pipeline) if pipeline else None)
+    run = Run(settings, found, Observer())
     if run.is_live and (settings.workers > 1 or settings.scheduler):
         raise UsageError("--workers and --scheduler are for recordings; live cameras already run side by side")
     return run

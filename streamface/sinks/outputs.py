@@ -6,8 +6,8 @@ from importlib import import_module
 from pathlib import Path
 
 from streamface.errors import UsageError
-from streamface.ingest.photos import SUFFIXES
 from streamface.ingest.recordings import Recording
+from streamface.sinks.overwriting import check_outputs
 from streamface.sinks.sink import Run, Sink
 
 SINKS = {
@@ -38,39 +38,9 @@ def open_sinks(run: Run) -> Iterator[dict[str, Sink]]:
 
 def _check_paths(run: Run) -> None:
     settings = run.settings
-    inputs = [source.feed.path for source in run.sources if isinstance(source.feed, Recording)]
-    inputs += [getattr(settings, name) for name in ("embedder", "calibration", "linear_model", "ca_file")] + [
-        run.pipeline
-    ]
-    taken: dict[object, str] = {_identity(path): "an input" for path in inputs if path}
-    for name in ("jsonl", "csv", "mot", "report", "annotate", "store"):
-        if path := getattr(settings, name):
-            if _identity(path) in taken:
-                raise UsageError(f"--{name} {path} is also {taken[_identity(path)]}")
-            taken[_identity(path)] = f"the output of --{name}"
-            if (
-                settings.watchlist
-                and path.resolve().is_relative_to(settings.watchlist.resolve())
-                and path.suffix.lower() in SUFFIXES
-            ):
-                raise UsageError(f"--{name} {path} is also an input: it would be a photo in the watchlist")
-            if (
-                name != "store"
-                and settings.store
-                and path.resolve().parent == settings.store.resolve()
-                and ".sqlite" in path.name
-            ):
-                raise UsageError(f"--{name} {path} is part of the store")
+    outputs = {name: path for name in SINKS if isinstance(path := getattr(settings, name), Path)}
+    check_outputs(outputs, [source.feed.path for source in run.sources if isinstance(source.feed, Recording)], settings)
     for name in ("mot", "annotate"):
         if getattr(settings, name) and (len(run.sources) > 1 or run.is_live):
             example = "" if run.is_live else f", such as {run.sources[0].name}"
             raise UsageError(f"--{name} is for one recording at a time{example}")
-
-
-def _identity(path: Path) -> object:
-    """Equal for two names of one file."""
-    try:
-        status = path.stat()
-    except OSError:
-        return path.resolve()
-    return status.st_dev, status.st_ino

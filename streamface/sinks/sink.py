@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Protocol
 
 from streamface.events import Event, Observer
@@ -20,7 +19,6 @@ class Run:
     settings: Settings
     sources: list[Source]
     observer: Observer
-    pipeline: Path | None = None
     models: list[str] = field(default_factory=list)
     search: Callable[[float], Search] | None = None
     watchlist: Watchlist | None = None

@@ -18,6 +18,7 @@ from streamface.ingest.layouts import resized
 from streamface.ingest.recordings import Recording
 from streamface.sinks.blurring import LINGER_S, blurred, region, with_unnamed_faces
 from streamface.sinks.labels import font_for, label
+from streamface.sinks.overwriting import ANNOTATED
 from streamface.sinks.sink import Run
 from streamface.threads import ahead
 
@@ -84,6 +85,7 @@ class VideoSink:
             return
         try:
             with av.open(str(self._draft.path), "w", "mp4", options={"movflags": "+faststart"}) as container:
+                container.metadata["comment"] = ANNOTATED
                 stream = container.add_stream("libx264", options={"crf": "20", "preset": "veryfast", "bf": "0"})
                 stream.codec_context.pix_fmt, stream.time_base = "yuv420p", Fraction(1, TICKS_PER_S)
                 stream.codec_context.time_base = stream.time_base

@@ -83,6 +83,16 @@ def test_an_embedder_is_refused_until_the_suggested_command_has_calibrated_it(tm
         footage.watch(clip, calibration=tmp_path / "calibration.npz")
 
 
+@pytest.mark.parametrize(
+    ("command", "option", "model"),
+    [("calibrate", "--linear-model", "linear.npz"), ("train", "--embedder", "smallface.onnx")],
+)
+def test_a_model_that_is_in_use_is_not_written_over(tmp_path, people, command, option, model):
+    path = (WEIGHTS / model).copy_into(tmp_path)
+    done = run(command, people, option, path, "--out", path)
+    assert (done.returncode, "also an input" in done.stderr) == (2, True)
+
+
 def test_one_face_under_many_names_makes_no_calibration(tmp_path):
     (tmp_path / "faces").mkdir()
     for name in range(100):

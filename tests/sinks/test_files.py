@@ -98,6 +98,31 @@ def test_an_output_that_cannot_be_written_or_is_an_input_is_refused_at_once(tmp_
             next(streamface.watch(clip, watchlist=GALLERY, **{kind: path}))
 
 
+@pytest.mark.parametrize("kind", ["jsonl", "csv", "mot", "report", "annotate"])
+@pytest.mark.parametrize("footage_path", [footage.SAMPLE, GALLERY / f"{GRACE}.jpg"])
+def test_a_recording_that_is_taken_for_an_outputs_name_is_not_replaced(tmp_path, clip, kind, footage_path):
+    path = footage_path.copy_into(tmp_path)
+    with pytest.raises(streamface.UsageError, match="would replace"):
+        watch(clip, **{kind: path})
+    assert path.read_bytes() == footage_path.read_bytes()
+
+
+def test_a_second_run_replaces_the_outputs_of_the_first(tmp_path, clip):
+    names = {"jsonl": "a.jsonl", "csv": "a.csv", "mot": "a.txt", "report": "a.html", "annotate": "a.mp4"}
+    outputs = {kind: tmp_path / name for kind, name in names.items()}
+    watch(clip, **outputs)
+    first = [path.read_bytes() for path in outputs.values()]
+    watch(clip, to_s=1, **outputs)
+    assert all(path.read_bytes() != before for path, before in zip(outputs.values(), first, strict=True))
+
+
+@pytest.mark.parametrize("name", ["a.toml", "door.npz", "door.pem"])
+def test_no_output_replaces_the_settings_or_a_file_that_they_name(tmp_path, clip, name):
+    (tmp_path / "a.toml").write_text(f"[[cameras]]\nurl = '{clip}'\ncalibration = 'door.npz'\nca_file = 'door.pem'")
+    with pytest.raises(streamface.UsageError, match="also an input"):
+        watch(pipeline=tmp_path / "a.toml", jsonl=tmp_path / name)
+
+
 def test_a_failed_run_leaves_earlier_results_as_they_were(tmp_path):
     outputs = {kind: tmp_path / f"{kind}.mp4" for kind in ("jsonl", "csv", "mot", "report", "annotate")}
     for path in outputs.values():

@@ -126,7 +126,9 @@ def test_forgetting_takes_a_person_out_of_the_files_while_the_store_is_in_use(tm
             "FROM portraits JOIN sightings ON portrait = portraits.id WHERE person = ?"
         )
         traces = [EILEEN.encode(), *(row[0][700:740] for row in database.rows(query, EILEEN, EILEEN))]
-        assert "did you mean" in run("forget", "Eileen Colins", "--store", store).stderr
+        for typed in ("Eileen Colins", "EILEEN COLLINS", "collins"):
+            assert f"did you mean {EILEEN}?" in run("forget", typed, "--store", store).stderr
+        assert f"did you mean {EILEEN}?" in run("forget", "Eileen").stderr
         assert "1 sighting and 1 cached template" in run("forget", EILEEN, "--store", store).stdout
         left = b"".join(
             path.read_bytes() for folder in (store, own_cache) for path in folder.rglob("*") if path.is_file()

@@ -1,0 +1,45 @@
+"""Refuses an output that would destroy an input, another output, or footage that cannot be made again."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from streamface.errors import UsageError
+from streamface.ingest.photos import SUFFIXES, photo_format
+from streamface.ingest.recordings import Recording
+from streamface.settings import Settings
+
+ANNOTATED = "Annotated by streamface"
+"""The comment in a video that we drew."""
+
+
+def check_outputs(outputs: dict[str, Path], inputs: Iterable[Path], settings: Settings) -> None:
+    """`outputs` are by option. The files that the `settings` name are inputs too."""
+    taken = {_identity(path): "an input" for path in (*inputs, *settings.files_read)}
+    for name, path in outputs.items():
+        if _identity(path) in taken:
+            raise UsageError(f"--{name} {path} is also {taken[_identity(path)]}")
+        taken[_identity(path)] = f"the output of --{name}"
+        if _is_inside(path, settings.watchlist) and path.suffix.lower() in SUFFIXES:
+            raise UsageError(f"--{name} {path} is also an input: it would be a photo in the watchlist")
+        if name != "store" and _is_inside(path, settings.store) and ".sqlite" in path.name:
+            raise UsageError(f"--{name} {path} is part of the store")
+        if _is_footage(path):  # as after `--csv *.mp4`, where the first recording is taken for the output
+            raise UsageError(f"--{name} would replace {path}, a recording or photo: give it a new file's name")
+
+
+def _is_inside(path: Path, folder: Path | None) -> bool:
+    return folder is not None and path.resolve().is_relative_to(folder.resolve())
+
+
+def _is_footage(path: Path) -> bool:
+    file = Recording(path.name, path.resolve())
+    return path.is_file() and bool(photo_format(path) or (file.count_videos() and file.comment() != ANNOTATED))
+
+
+def _identity(path: Path) -> object:
+    """Equal for two names of one file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return path.resolve()
+    return status.st_dev, status.st_ino
