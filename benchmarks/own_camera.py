@@ -6,6 +6,7 @@ Each person with two photos is enrolled by their first and filmed by their last.
 """
 
 import argparse
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from benchmarks.false_alarms import Bench
 from benchmarks.figures import table
 from streamface.events import Observer
-from streamface.learning.calibrating import adapt_to_camera
+from streamface.learning.camera import Seen, adapt_to_camera, strangers_among
 from streamface.learning.people import photos_by_person
 from streamface.matching.scoring import Matcher
 from streamface.matching.templates import chosen
@@ -22,7 +23,7 @@ from streamface.pipeline import Kit
 from streamface.settings import Settings
 from streamface.threads import one_thread_each
 
-WIDTH_PX, LIST_LENGTH, RECORDED = 16, 10, 50
+WIDTH_PX, LIST_LENGTH, RECORDED, LISTED_PASSING = 16, 10, 50, 5
 
 
 def outcomes(matcher, listed, strangers, rate):
@@ -39,19 +40,24 @@ def main():
     parser.add_argument("--models", type=Path, required=True)
     args = parser.parse_args()
     kit = Kit.load(Settings(models=args.models), Observer())
-    bench, method = Bench(kit), kit.settings.reconstructor
+    bench, method, rate = Bench(kit), kit.settings.reconstructor, kit.settings.false_alarm_rate
     photos = {name: [paths[0], paths[-1]] for name, paths in photos_by_person(args.people).items() if len(paths) > 1}
     people = [heads for heads in bench.heads(photos).values() if len(heads) > 1]
     filmed = bench.probes([heads[1] for heads in people], WIDTH_PX)
     templates = bench.templates([heads[0] for heads, probe in zip(people, filmed, strict=True) if probe])
-    probes, found = list(filter(None, filmed)), {"Shipped": [], "Fitted": []}
+    probes, found = list(filter(None, filmed)), defaultdict(list)
     for first in range(0, len(probes) - LIST_LENGTH + 1, LIST_LENGTH):
         rows = np.s_[first : first + LIST_LENGTH]
         others, shipped = probes[rows.stop :] + probes[:first], bench.matcher(chosen(templates, rows))
-        calibration = adapt_to_camera(bench.calibration, others[:RECORDED], kit.comparer, method, shipped)
-        fitted = Matcher(kit.comparer, calibration, method, shipped.watchlist)
-        for results, matcher in zip(found.values(), (shipped, fitted), strict=True):
-            results.append(outcomes(matcher, probes[rows], others[RECORDED:], kit.settings.false_alarm_rate))
+        mixed, passing = others[:RECORDED] + probes[rows][:LISTED_PASSING], shipped.watchlist.names[:LISTED_PASSING]
+        sifted = strangers_among([Seen(probe, "") for probe in mixed], shipped, passing, rate, Observer())
+        recordings = {"Fitted": others[:RECORDED], "Listed people pass too": mixed, "The same, `--without`": sifted}
+        matchers = {"Shipped": shipped}
+        for name, recorded in recordings.items():
+            calibration = adapt_to_camera(bench.calibration, recorded, kit.comparer, method, shipped)
+            matchers[name] = Matcher(kit.comparer, calibration, method, shipped.watchlist)
+        for name, matcher in matchers.items():
+            found[name].append(outcomes(matcher, probes[rows], others[RECORDED:], rate))
     rows = [["Calibration", "Named %", "Strangers' passes", "% with a chance under 0.01", "Under 0.1"]]
     for name, results in found.items():
         named, chances = map(np.concatenate, zip(*results, strict=True))

@@ -69,6 +69,10 @@ def calibrate(
     watchlist: Annotated[
         Path | None, option("With footage: also measure its strangers against this list.", metavar="DIR")
     ] = None,
+    without: Annotated[
+        list[str] | None,
+        option("A listed person who passes in the footage. Repeat it for each.", metavar="NAME"),
+    ] = None,
     false_alarm_rate: Annotated[
         float | None, option("The rate that it must support.", metavar="RATE", default="0.001")
     ] = None,
@@ -86,12 +90,12 @@ def calibrate(
     device: o.Device = None,
 ) -> None:
     """Fit the false-alarm rate to your camera, or to your own models."""
-    given = {name: value for name, value in locals().items() if name not in ("sources", "out")}
+    given = {name: value for name, value in locals().items() if name not in ("sources", "out", "without")}
 
     from streamface.learning.jobs import write_calibration
 
     with _working(**given) as (kit, terminal):
-        terminal.result(write_calibration(sources, out, kit, terminal))
+        terminal.result(write_calibration(sources, out, kit, terminal, without or ()))
         terminal.result(f"Use it with: streamface watch ... --calibration {out}")
 
 

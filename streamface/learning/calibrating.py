@@ -1,7 +1,6 @@
-"""Fits a calibration to people's photos, or adapts one to a camera's footage of strangers."""
+"""Fits a calibration to people's photos."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,10 +11,8 @@ from streamface.learning.people import face_of
 from streamface.learning.probes import Filmed, filmed_probes
 from streamface.learning.trials import EXTRA, Cast, Trials, twins_among
 from streamface.learning.weighting import Pairs, weighted_space
-from streamface.matching import cohort
 from streamface.matching.calibration import Calibration, SizeFit, Space
 from streamface.matching.evidence import Probe
-from streamface.matching.scoring import Matcher
 from streamface.matching.tails import Tail
 from streamface.matching.templates import SIZES_PX, Comparer, Templates, chosen, shrunk, stacked
 from streamface.reconstruction import RECONSTRUCTORS, VARIANTS, Reconstructor
@@ -25,7 +22,6 @@ MIN_PAIRS = 50
 """People with two photos needed to learn q's weights and the floor under enrolled people's scores."""
 NO_FLOOR = -1e9
 """Without one, no track is ever `unknown`."""
-MIN_TRACKS = 20
 POOR_PHOTO_EVERY, GUISE_EVERY = 6, 2
 
 
@@ -147,38 +143,3 @@ def _fit_size(filmed: dict[str, Filmed], templates: Templates, cast: Cast, space
         tails,
         floors,
     )
-
-
-def adapt_to_camera(
-    base: Calibration, probes: list[Probe], comparer: Comparer, variant: str, listed: Matcher | None
-) -> Calibration:
-    """The camera's strangers join the cohort, and their scores add a tail, so a threshold can only grow stricter.
-
-    With `listed`, their scores against that very watchlist add another.
-    """
-    if len(probes) < MIN_TRACKS:
-        raise UsageError(
-            f"the footage has {len(probes)} tracks with a face, and calibration needs at least {MIN_TRACKS}: "
-            "give more footage"
-        )
-    sizes, pooled = dict(base.sizes), []
-    for size, fit in base.sizes.items():
-        if own := [probe for probe in probes if base.size_of(probe) == size][:2000]:
-            vectors = np.array([fit.space.probe_vectors(comparer.probe_parts(probe, size)) for probe in own])
-            raw = vectors @ fit.cohort_people.T
-            # The cohort's own probes include one of each cohort person, which the top of each row stands for.
-            person_norms = cohort.norms(np.sort(fit.cohort_people @ fit.cohort_probes.T)[:, :-1])
-            probe_norms = cohort.norms_without_each(raw, np.zeros(raw.shape, bool))
-            pooled.append(cohort.normalised(raw, probe_norms, person_norms, fit.least_deviation).ravel())
-            sizes[size] = replace(fit, cohort_probes=np.vstack([fit.cohort_probes, vectors]))
-    against_cohort, against_list = Tail.fit(np.concatenate(pooled)), None
-    if listed:
-        everyone = len(listed.watchlist.names)
-        against_list = np.concatenate(
-            [listed.shortlist(probe, base.size_of(probe), everyone).scores for probe in probes[:2000]]
-        )
-    for size, fit in sizes.items():
-        tails = fit.tails[variant]
-        stretched = [] if against_list is None else [tails[-1].stretched_to(against_list)]
-        sizes[size] = replace(fit, tails={variant: [*tails, *stretched, against_cohort]})
-    return replace(base, sizes=sizes)

@@ -1,7 +1,7 @@
 """`streamface calibrate` and `streamface train`, from a folder to a file."""
 
 import math
-import threading
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -10,21 +10,20 @@ from pathlib import Path
 import numpy as np
 
 from streamface.errors import UsageError
-from streamface.events import Observer, Progress, SourceEvent
+from streamface.events import Observer
 from streamface.files import Draft, save_arrays
 from streamface.ingest.photos import is_photo
 from streamface.ingest.recordings import Recording
-from streamface.ingest.sources import Source, find_sources
-from streamface.learning.calibrating import adapt_to_camera, calibrate_on_people
+from streamface.ingest.sources import Source, find_sources, readable
+from streamface.learning.calibrating import calibrate_on_people
+from streamface.learning.camera import adapt_to_camera, passers_by, strangers_among
 from streamface.learning.linear import learn_linear
 from streamface.learning.people import face_of, photos_by_person, read_all, read_head, split
 from streamface.matching import calibration, linear
 from streamface.matching.calibration import Calibration, load_calibration
-from streamface.matching.evidence import Probe
 from streamface.matching.features import FEATURES
-from streamface.matching.passes import Pass
 from streamface.matching.templates import SIZES_PX
-from streamface.pipeline import Kit, heed, passes_in
+from streamface.pipeline import Kit
 from streamface.reconstruction import VARIANTS, variant
 from streamface.running.matchers import SHIPPED, Matchers, find_calibration
 from streamface.settings import Camera
@@ -39,8 +38,8 @@ def people_needed(rate: float) -> int:
     return min(max(100, math.ceil(math.sqrt(PAIRS_PER_ALARM / rate))), MAX_CALIBRATION_PEOPLE)
 
 
-def write_calibration(places: list[str], out: Path, kit: Kit, observer: Observer) -> str:
-    """Returns a sentence on what was measured."""
+def write_calibration(places: list[str], out: Path, kit: Kit, observer: Observer, without: Sequence[str] = ()) -> str:
+    """Returns a sentence on what was measured. `without` names listed people who pass in the footage."""
     sources = find_sources([Camera(url=place) for place in places], kit.settings)
     files = [source.feed for source in sources if isinstance(source.feed, Recording)]
     if len(files) < len(sources):
@@ -52,13 +51,8 @@ def write_calibration(places: list[str], out: Path, kit: Kit, observer: Observer
             fitted = _from_photos(Path(places[0]), kit, method, observer)
             basis = f"{fitted.people} people"
         else:
-            base, probes = find_calibration(kit, kit.settings.calibration), _strangers_in(sources, kit, observer)
-            listed = (
-                Matchers(kit, {kit.settings.calibration}, observer)[kit.settings.calibration]
-                if kit.settings.watchlist
-                else None
-            )
-            fitted, basis = adapt_to_camera(base, probes, kit.comparer, method, listed), f"{len(probes)} tracks"
+            fitted, tracks = _from_footage(sources, kit, method, [readable(name) for name in without], observer)
+            basis = f"{tracks} tracks"
         save_arrays(draft, calibration.KIND, calibration.VERSION, *calibration.packed([fitted]))
     counted = max(fitted.sizes[size].tails[method][-1].counted_to for size in SIZES_PX)
     return (
@@ -101,19 +95,23 @@ def _from_photos(folder: Path, kit: Kit, method: str, observer: Observer) -> Cal
     )[0]
 
 
-def _strangers_in(sources: list[Source], kit: Kit, observer: Observer) -> list[Probe]:
-    probes, duration_s = [], None
-    for source in sources:
-        for item in passes_in(source, kit, threading.Event()):
-            if isinstance(item, Pass) and item.is_over:
-                probes.append(item.evidence.probe(kit.networks.large))
-            elif isinstance(item, SourceEvent):
-                heed(item, observer)
-                duration_s = item.duration_s
-            elif isinstance(item, Progress):
-                observer.step(source.name, item.time_s, duration_s)
-        observer.step(source.name, 1, 1)
-    return probes
+def _from_footage(
+    sources: list[Source], kit: Kit, method: str, without: list[str], observer: Observer
+) -> tuple[Calibration, int]:
+    """Also how many tracks it rests on."""
+    settings, listed = kit.settings, None
+    base = find_calibration(kit, settings.calibration)
+    if settings.watchlist:
+        listed = Matchers(kit, {settings.calibration}, observer)[settings.calibration]
+    if unknown := set(without) - set(listed.watchlist.names if listed else ()):
+        raise UsageError(f"--without needs a name from the --watchlist, and {min(unknown)} is not one")
+    seen = passers_by(sources, kit, observer)
+    probes = (
+        strangers_among(seen, listed, without, settings.false_alarm_rate, observer)
+        if listed
+        else [each.probe for each in seen]
+    )
+    return adapt_to_camera(base, probes, kit.comparer, method, listed), len(probes)
 
 
 def write_model(folder: Path, out: Path, kit: Kit, observer: Observer, *, features: str, seed: int) -> str:

@@ -15,7 +15,7 @@ from streamface.models.catalog import WEIGHTS
 from streamface.running.matchers import SHIPPED
 from streamface.settings import Settings
 from tests import footage
-from tests.footage import BOTH, GALLERY, run
+from tests.footage import BOTH, EILEEN, GALLERY, GRACE, run
 
 
 @pytest.fixture(scope="module")
@@ -58,13 +58,16 @@ def test_only_footage_keeps_a_folder_of_photos_from_being_read_as_people(tmp_pat
         jobs.write_calibration([str(gallery)], tmp_path / "out.npz", kit, Observer())
 
 
+def least_chance(video, **options):
+    return min(track.false_alarm_chance for track in footage.tracks(video, **options))
+
+
 def test_a_short_list_in_a_cameras_calibration_makes_it_stricter_for_strangers_who_resemble_it(tmp_path, kit, gallery):
-    (gallery / f"{footage.GRACE}.jpg").unlink()
+    (gallery / f"{GRACE}.jpg").unlink()
     video, chances = crowd_of_blends(tmp_path), []
     for each in (kit, replace(kit, settings=Settings(watchlist=gallery))):
         jobs.write_calibration([str(video)], tmp_path / "camera.npz", each, Observer())
-        found = footage.tracks(video, watchlist=gallery, calibration=tmp_path / "camera.npz")
-        chances.append(min(track.false_alarm_chance for track in found))
+        chances.append(least_chance(video, watchlist=gallery, calibration=tmp_path / "camera.npz"))
     assert chances[0] < 0.001 < 0.1 < chances[1]
 
 
@@ -104,10 +107,34 @@ def test_one_face_under_many_names_makes_no_calibration(tmp_path):
 
 def crowd_of_blends(folder):
     """Its strangers are blends of the two people on the list."""
+    return crowd_of(range(24), folder)
+
+
+def crowd_of(people, folder):
     crowd = footage.film(
-        lambda t: [(n, 30 + n % 6 * 55 + t / 2, 35 + n // 6 * 60, 24) for n in range(24)], 10, size=(352, 256)
+        lambda t: [(who, 30 + n % 6 * 55 + t / 2, 35 + n // 6 * 60, 24) for n, who in enumerate(people)],
+        10,
+        size=(352, 256),
     )
     return footage.write(folder / "a.mp4", crowd)
+
+
+def test_a_listed_person_in_a_cameras_footage_is_pointed_out_and_can_be_left_out(tmp_path, kit, gallery, clip):
+    (gallery / f"{GRACE}.jpg").unlink()
+    (tmp_path / "unfinished.mp4").touch()
+    video = crowd_of([EILEEN] * 4 + [GRACE] * 20, tmp_path)
+    places, out, notes = [str(tmp_path / "unfinished.mp4"), str(video)], tmp_path / "camera.npz", footage.Notes()
+    kit = replace(kit, settings=Settings(watchlist=gallery))
+    assert "on 24 tracks" in jobs.write_calibration(places, out, kit, notes)
+    spoilt = least_chance(clip, watchlist=gallery, calibration=out)
+    unread, matched = notes.warnings
+    assert "it is empty" in unread
+    assert f"matched 4 tracks, first at 0:00.0 of {video}" in matched
+    with pytest.raises(UsageError, match="Eileen is not one"):
+        jobs.write_calibration(places, out, kit, notes, ["Eileen"])
+    done = run("calibrate", video, "--watchlist", gallery, "--out", out, *shlex.split(matched.split("again with")[1]))
+    assert ("on 20 tracks" in done.stdout, "matched" in done.stderr) == (True, False)
+    assert least_chance(clip, watchlist=gallery, calibration=out) < spoilt / 100
 
 
 def test_a_camera_whose_strangers_resemble_the_list_gets_a_stricter_calibration(tmp_path, kit, clip):
@@ -152,6 +179,6 @@ def test_enhance_saves_a_sheet_for_each_track_with_the_estimates_marked(tmp_path
 
 
 def test_enhance_gives_someone_who_takes_anothers_place_a_sheet_of_their_own(tmp_path):
-    images = footage.film(lambda t: [(footage.EILEEN if t < 4 else footage.GRACE, 90, 60, 30)], 8)
+    images = footage.film(lambda t: [(EILEEN if t < 4 else GRACE, 90, 60, 30)], 8)
     assert run("enhance", footage.write(tmp_path / "a.mp4", images, rate=2), "--out", tmp_path / "out").returncode == 0
     assert len(list((tmp_path / "out").iterdir())) == 2
