@@ -1,5 +1,6 @@
 """The queue between a camera and whatever cannot keep up with it."""
 
+import math
 import threading
 import time
 from collections import deque
@@ -32,8 +33,11 @@ class Backlog[T]:
         self._closed = False
         self.dropped = 0
 
-    def put(self, item: T, *, is_fresh_start: bool = True) -> None:
-        """`is_fresh_start` says that the reader can go on from this item without those before it."""
+    def put(self, item: T, *, is_fresh_start: bool = True, due: float = -math.inf) -> None:
+        """`is_fresh_start` says that the reader can go on from this item without those before it.
+
+        An item does not age before it is `due`, by the monotonic clock.
+        """
         with self._changed:
             now = time.monotonic()
             is_late = self._items and now - self._items[0].since > self._max_age_s
@@ -45,7 +49,7 @@ class Backlog[T]:
                 )
                 self.dropped += len(self._items) - len(kept)
                 self._items = kept
-            self._items.append(_Waiting(item, self._droppables, now))
+            self._items.append(_Waiting(item, self._droppables, max(now, due)))
             self._droppables += self._may_drop(item)
             self._changed.notify()
 

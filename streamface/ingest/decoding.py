@@ -1,5 +1,6 @@
 """Turns a video's packets into upright frames with true times, for files and cameras alike."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -15,6 +16,8 @@ from streamface.ingest.shapes import Declared, Shape
 warnings.filterwarnings("ignore", "The demuxer did not use")  # such as the TLS options, on a plain connection
 
 MAX_FRAME_PIXELS = 8192 * 8192
+SHORTEST_STEP_S = 1 / 60
+"""Frames that a network held up arrive together, but were not filmed together."""
 _TEXT_CODECS = {"ansi", "bintext", "xbin", "idf"}  # FFmpeg will draw a text file as a video
 _READ_AS_THEY_ARE = {f"{kind}{chroma}p" for kind in ("yuv", "yuvj") for chroma in (420, 422, 444)}
 _BT709, _FULL_RANGE = 1, 2
@@ -106,7 +109,7 @@ class Decoder:
         self._in_decoding_order = stream.container.format.name in ("avi", "asf")
         rate = self._context.framerate if self._is_counted else stream.average_rate
         self.clock = Clock(1 / float(rate or stream.guessed_rate or 25), origin_s)
-        self._start_time = start_time
+        self._start_time, self._arrived_s = start_time, -math.inf
         self._reformatter = av.video.reformatter.VideoReformatter()
         self._smeared_since_s: float | None = None
         self._follows_loss = self._lacks_whole_keyframe = False
@@ -115,8 +118,11 @@ class Decoder:
         self.remark: str | None = None
         """What the user should hear of the last frame's shape."""
 
-    def decode(self, packet: av.Packet | None) -> Iterator[Frame]:
-        """The frames that a packet completes; None, at the end, gives those still held back."""
+    def decode(self, packet: av.Packet | None, arrived_s: float | None = None) -> Iterator[Frame]:
+        """The frames that a packet completes; None, at the end, gives those still held back.
+
+        A camera that sends no timestamps, as in Motion JPEG, is timed by when each packet arrived.
+        """
         if packet is not None:
             if (self._follows_loss and not packet.is_keyframe) or self._has_hole(packet):
                 self._smeared_since_s, self._lacks_whole_keyframe = self.clock.last_s or 0.0, True
@@ -131,8 +137,7 @@ class Decoder:
             self._smeared_since_s = self.clock.last_s or 0.0
         for picture in pictures:
             _check_size(picture.width, picture.height)
-            stamp = None if self._is_counted else picture.dts if self._in_decoding_order else picture.pts
-            time_s = self.clock(None if stamp is None else stamp * self._time_base)
+            time_s = self.clock(self._stamp_s(picture, arrived_s))
             self.index += 1
             # Pictures lag behind packets, and FFmpeg's threads now and then hand one over before it is marked corrupt.
             heals = picture.key_frame and not self._lacks_whole_keyframe
@@ -151,6 +156,15 @@ class Decoder:
                 yield from self._release()
         if packet is None:
             yield from self._release()
+
+    def _stamp_s(self, picture: av.VideoFrame, arrived_s: float | None) -> float | None:
+        if not self._is_counted:
+            stamp = picture.dts if self._in_decoding_order else picture.pts
+            return None if stamp is None else stamp * self._time_base
+        if arrived_s is None:
+            return None
+        self._arrived_s = max(arrived_s, self._arrived_s + SHORTEST_STEP_S)
+        return self._arrived_s
 
     def _has_hole(self, packet: av.Packet) -> bool:
         """A lost sector reads as zeros. H.264 and H.265 allow a run of those only as padding before a start code."""

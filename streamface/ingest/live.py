@@ -1,6 +1,7 @@
 """Reads a camera without end: timeouts, reconnection, and dropping frames so that the delay stays bounded."""
 
 import itertools
+import math
 import ssl
 import sys
 import threading
@@ -10,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import NamedTuple
 
 import av
 import certifi
@@ -25,6 +27,8 @@ from streamface.threads import cores
 
 FIRST_RETRY_S, LONGEST_RETRY_S, REFUSED_LOGIN_RETRY_S = 0.5, 30.0, 900.0
 MAX_DELAY_S, MAX_WAITING_FRAMES, MAX_WAITING_PACKETS = 0.5, 32, 2000
+ONLY_A_STILL = "that address gives one still picture, so most passers-by are missed: use the camera's video stream"
+_STILL_FORMATS = "image2", "jpeg_pipe", "png_pipe"
 
 
 @dataclass(frozen=True)
@@ -77,11 +81,24 @@ class LiveStream:
             return "the camera has no stream at that path"
         if self.url.startswith(("rtsps:", "https:")) and getattr(error, "errno", None) == 5:
             return "the TLS connection failed; if the camera has its own certificate, name that file with --ca-file"
+        if self.url.startswith("http") and isinstance(error, av.InvalidDataError):
+            # FFmpeg fetches a playlist's segments without our `ca_file`.
+            is_secure_playlist = self.url.startswith("https:") and ".m3u8" in self.url
+            hint = ", or is HLS over HTTPS whose certificate FFmpeg does not trust: use RTSP" * is_secure_playlist
+            return f"what came from that address is not video{hint}"
         return getattr(error, "strerror", None) or "the stream cannot be read"
 
 
 def _is_refused_login(error: Exception) -> bool:
     return isinstance(error, av.HTTPUnauthorizedError | av.HTTPForbiddenError)
+
+
+class _Arrival(NamedTuple):
+    """A burst, as from HLS or after a stall, is not `due` until as long again as the silence before it has passed."""
+
+    packet: av.Packet
+    at: float | None
+    due: float
 
 
 class _Reader:
@@ -144,10 +161,10 @@ class _Reader:
             self._heard_at = connected_at
             try:
                 with self._stream.open() as container:
+                    cause = ONLY_A_STILL if container.format.name in _STILL_FORMATS else "the stream ended"
                     self._receive(container)
                 if self._is_download:
                     return
-                cause = "the stream ended"
             except (av.FFmpegError, SourceError, OSError, IndexError) as error:
                 cause, is_refused = (
                     self._stream.explain(error, time.monotonic() - self._heard_at),
@@ -168,7 +185,7 @@ class _Reader:
         # Each further thread would hold every frame back by one more.
         stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", min(cores(), 2)
         received = itertools.takewhile(lambda _: not self._left.is_set(), container.demux(stream))
-        arrivals = ((time.monotonic(), packet) for packet in received if packet.size)
+        packets = (packet for packet in received if packet.size)
         # A video file on a web server has a size, a length and an end. It waits for us, so none of it is dropped.
         if (
             self._stream.url.startswith("http")
@@ -176,29 +193,33 @@ class _Reader:
             and (container.duration or 0) > av.time_base
         ):
             self._is_download = True
-            self._decode(stream, arrivals, lambda: 0)
+            self._decode(stream, (_Arrival(packet, None, math.inf) for packet in packets), lambda: 0)
             return
-        packets: Backlog[tuple[float, av.Packet]] = Backlog(2 * MAX_DELAY_S, 1000, lambda _: True)
+        waiting: Backlog[_Arrival] = Backlog(2 * MAX_DELAY_S, 1000, lambda _: True)
+        # A playlist begins with a burst, before any silence has shown how long its segments are.
+        due = time.monotonic() + self._stream.timeout_s * (container.format.name == "hls")
         with ThreadPoolExecutor(1, "streamface-decoder") as thread:
-            decoding = thread.submit(self._decode, stream, packets, lambda: packets.dropped)
+            decoding = thread.submit(self._decode, stream, waiting, lambda: waiting.dropped)
             try:
-                for arrival in arrivals:
-                    self._heard_at = arrival[0]
-                    packets.put(arrival, is_fresh_start=arrival[1].is_keyframe or len(packets) > MAX_WAITING_PACKETS)
+                for packet in packets:
+                    now = time.monotonic()
+                    due, self._heard_at = max(due, now + (now - self._heard_at)), now
+                    is_fresh_start = packet.is_keyframe or len(waiting) > MAX_WAITING_PACKETS
+                    waiting.put(_Arrival(packet, now, due), is_fresh_start=is_fresh_start, due=due)
                     if decoding.done():
                         break
             finally:
-                packets.close()
+                waiting.close()
             decoding.result()
 
-    def _decode(
-        self, stream: av.VideoStream, arrivals: Iterable[tuple[float, av.Packet]], undecoded: Callable[[], int]
-    ) -> None:
+    def _decode(self, stream: av.VideoStream, arrivals: Iterable[_Arrival], undecoded: Callable[[], int]) -> None:
         decoder = Decoder(stream, self._stream.shape)
         first_index, damaged_before, undecoded_before = self._index + 1, self._damaged, self._undecoded
         first_s, health = None, Health(time.monotonic(), Counts(0, 0, self._dropped))
-        for arrived, packet in itertools.chain(arrivals, [(None, None)]):
-            for frame in decoder.decode(packet):
+        due = -math.inf
+        for packet, arrived, own_due in itertools.chain(arrivals, [(None, None, due)]):
+            due = max(due, own_due)
+            for frame in decoder.decode(packet, arrived):
                 if first_s is None:
                     first_s = max(time.monotonic() - self._began, self._last_s + 1e-3) if self._has_opened else 0.0
                     event = self._event("returned") if self._has_opened else self._event("opened", decoder.remark)
@@ -209,10 +230,10 @@ class _Reader:
                     health = Health(time.monotonic(), Counts(0, decoder.damaged_frames, self._dropped))
                 self._index, self._last_s = first_index + frame.index + undecoded(), first_s + frame.time_s
                 seen_at = datetime.now().astimezone() - timedelta(seconds=time.monotonic() - arrived if arrived else 0)
-                while self._is_download and len(self._out) >= MAX_WAITING_FRAMES and not self._left.wait(0.005):
+                while len(self._out) >= MAX_WAITING_FRAMES and time.monotonic() < due and not self._left.wait(0.005):
                     pass
                 frame = replace(frame, index=self._index, time_s=self._last_s, wall_time=seen_at)
-                self._out.put(frame, is_fresh_start=not self._is_download)
+                self._out.put(frame, due=due)
             self._damaged, self._undecoded = damaged_before + decoder.damaged_frames, undecoded_before + undecoded()
             counts = Counts(decoder.frames, decoder.damaged_frames, self._dropped)
             if not self._is_download and (news := health.news(time.monotonic(), counts)):

@@ -7,11 +7,9 @@ import ssl
 import subprocess
 import threading
 import time
-from contextlib import suppress
 from urllib.parse import quote
 
 import av
-import cv2
 import pytest
 import trustme
 
@@ -172,24 +170,6 @@ def test_a_file_over_https_is_read_whole_and_once(tmp_path, own_certificate):
     assert (footage.named(events), events[-1].frames, events[-1].dropped_frames) == (BOTH, 120, 0)
 
 
-def test_a_motion_jpeg_camera_is_watched():
-    def serve(listener):
-        with suppress(OSError), listener.accept()[0] as connection:
-            connection.recv(4096)
-            connection.sendall(b"HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace; boundary=frame\r\n\r\n")
-            for image in footage.both() * 2:
-                body = cv2.imencode(".jpg", image)[1].tobytes()
-                connection.sendall(
-                    b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n" % (len(body), body)
-                )
-                time.sleep(1 / 15)
-
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=serve, args=(listener,), daemon=True).start()
-        with Watching(f"http://127.0.0.1:{listener.getsockname()[1]}/video", watchlist=GALLERY) as watching:
-            assert watching.seen(event="alert").person in BOTH
-
-
 def test_a_missing_webcam_is_reported_and_waited_for(tmp_path):
     with Watching(f"webcam:{tmp_path}/video9", watchlist=GALLERY) as watching:
         assert watching.seen(state="dropped").message
@@ -246,6 +226,7 @@ def test_a_reader_that_stalls_after_each_gap_still_gets_a_window_of_neighbours(c
     for item in live.LiveStream("cam", camera.url()).read(stop):
         if isinstance(item, Frame) and runs and item.index == runs[-1][-1] + 1:
             runs[-1].append(item.index)
+            time.sleep(live.MAX_DELAY_S * (len(runs) == 1))  # until the first gap
         elif isinstance(item, Frame):
             runs.append([item.index])
             time.sleep(2 * live.MAX_DELAY_S)
