@@ -61,6 +61,7 @@ class LiveStream:
             "allowed_media_types": "video",
             "analyzeduration": "500000",
             "fpsprobesize": "0",
+            "http_proxy": "none",  # FFmpeg would send the login and the video through the environment's
             "tls_verify": "1",
             "ca_file": str(self.ca_file or ssl.get_default_verify_paths().cafile or certifi.where()),
         }

@@ -86,3 +86,13 @@ def test_no_frame_of_a_live_playlist_is_dropped(stream):
 def test_an_address_that_is_no_stream_is_said_to_be_none(body, said):
     with Web({"a.cgi": body}) as web, Watching(f"{web.url}/a.cgi", watchlist=GALLERY) as watching:
         assert said in watching.seen(state="dropped").message
+
+
+@pytest.mark.parametrize("name", ["a.ts", "a.m3u8"])
+def test_a_camera_and_its_password_go_through_no_proxy(monkeypatch, stream, name):
+    playlist = b"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\na.ts\n#EXT-X-ENDLIST\n"
+    with Web({"a.m3u8": playlist, "a.ts": stream}) as camera, Web() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        monkeypatch.delenv("no_proxy", raising=False)
+        frames = frames_until_it_drops(f"{camera.url}/{name}".replace("://", "://viewer:hunter2@"))
+    assert (proxy.requests, bool(frames)) == ([], True)

@@ -159,7 +159,9 @@ def test_rtsps_checks_certificates_and_trusts_a_named_one(tmp_path, loop, own_ce
             assert "--ca-file" in watching.seen(event="source").message
 
 
-def test_a_file_over_https_is_read_whole_and_once(tmp_path, own_certificate):
+def test_a_file_over_https_is_read_whole_and_once(tmp_path, own_certificate, monkeypatch):
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{free_port()}")
+    monkeypatch.delenv("no_proxy", raising=False)
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     tls.load_cert_chain(own_certificate[0])
     video = footage.write(tmp_path / "a.mp4", footage.both() * 4, muxing={"movflags": "faststart"})
