@@ -28,6 +28,8 @@ SUFFIXES = {
     ".pgm",
     ".ppm",
 }
+UNREAD_SUFFIXES = {".pdf", ".jxl", ".jp2", ".psd", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2"}
+"""Other files in which people keep a portrait."""
 _TOO_LARGE = f"it is larger than the limit of {MAX_PHOTO_PIXELS // 10**6} megapixels"
 _FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "HEIF", "BMP", "TIFF", "PPM", "GIF"]
 _BROKEN = OSError, ValueError, SyntaxError, EOFError, RuntimeError

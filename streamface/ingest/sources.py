@@ -61,15 +61,18 @@ def is_clutter(path: Path) -> bool:
     return path.name.startswith(".") or path.name.lower() in _CLUTTER
 
 
-def files_in(folder: Path, skip: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """The files in a folder and below it, by name, without clutter or pipes, and never twice round a link."""
+def entries_of(folder: Path) -> list[Path]:
+    """By name, and without clutter."""
     try:
         entries = sorted(folder.iterdir(), key=lambda path: path.name)  # whole paths are slow to compare
     except OSError as error:
         raise UsageError(f"cannot read the folder {folder}: {error.strerror}") from None
-    for path in entries:
-        if is_clutter(path):
-            continue
+    return [path for path in entries if not is_clutter(path)]
+
+
+def files_in(folder: Path, skip: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """The files in a folder and below it, by name, without clutter or pipes, and never twice round a link."""
+    for path in entries_of(folder):
         if path.is_file() or not path.exists():  # whoever reads a broken link will report it
             yield path
         elif path.is_dir() and path.resolve() not in skip:

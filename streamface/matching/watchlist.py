@@ -1,6 +1,7 @@
 """A watchlist: a folder with `Name.jpg`, or `Name/` and several photos, for each person."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
@@ -12,8 +13,8 @@ import numpy as np
 from streamface.errors import SourceError, StreamfaceError, UsageError
 from streamface.events import Framing, Observer
 from streamface.files import check_reachable, fingerprint
-from streamface.ingest.photos import is_photo
-from streamface.ingest.sources import files_in, readable
+from streamface.ingest.photos import SUFFIXES, UNREAD_SUFFIXES, is_photo
+from streamface.ingest.sources import entries_of, files_in, readable
 from streamface.matching import conflicts
 from streamface.matching.enrolment_cache import Enrolment, cache_path
 from streamface.matching.portraits import UNCLEAR, read_portrait, weakness
@@ -24,6 +25,7 @@ from streamface.threads import in_parallel
 MAX_PHOTOS = 100_000
 WEAK_WEIGHT = 0.4
 """In a person's mean. At full weight, a 10 px crop beside a good photo did worse than that photo alone."""
+_EXTENSIONS = re.compile(rf"({'|'.join(map(re.escape, SUFFIXES))})*\.\w{{3,4}}$", re.IGNORECASE)
 STRAY = "its face is unlike the others under that name, which must all show one person"
 
 
@@ -53,6 +55,7 @@ class Watchlist:
     photos: list[Photo]
     twins: list[list[str]]
     id: str
+    without_photos: Sequence[Path] = ()
 
     @cached_property
     def portraits(self) -> dict[str, Photo]:
@@ -66,6 +69,8 @@ class Watchlist:
 
     def problems(self) -> Iterator[str]:
         yield from (f"refused {readable(str(photo.path))}: {photo.problem}" for photo in self.photos if not photo.face)
+        for path in self.without_photos:
+            yield f"no one is enrolled from {readable(str(path))}: it holds no photo in a format such as JPEG or PNG"
         for one, other in self.twins:
             yield f"{one} and {other} have the same face, so neither will be named: if one person, give them one folder"
 
@@ -85,11 +90,25 @@ def list_photos(folder: Path) -> list[Listed]:
     listed, depth = [], len(folder.parts)
     for path in _photos_in(folder):
         inside = path.parts[depth:]
-        name = readable(inside[0] if len(inside) > 1 else path.stem).strip()
+        name = readable(inside[0] if len(inside) > 1 else _stem(path.name)).strip()
         listed.append(Listed(name, path, f"{'/'.join(inside)} {_state(path)}"))
         if len(listed) > MAX_PHOTOS:
             raise UsageError(f"{folder} holds more than the limit of {MAX_PHOTOS:,} photos")
     return listed
+
+
+def _stem(file_name: str) -> str:
+    """Windows hides extensions, so people type a second, as in `Ada.jpg.jpg`. A file may also have none."""
+    return _EXTENSIONS.sub("", file_name)
+
+
+def _without_photos(folder: Path, listed: list[Listed]) -> list[Path]:
+    """What looks like someone's place on the list, but holds no photo."""
+    people, places = {photo.person for photo in listed}, {}
+    for path in entries_of(folder):
+        if path.suffix.lower() in UNREAD_SUFFIXES or path.is_dir():
+            places[readable(path.name if path.is_dir() else _stem(path.name)).strip()] = path
+    return [path for name, path in places.items() if name not in people]
 
 
 def _state(path: Path) -> str:
@@ -128,7 +147,7 @@ def enrol(folder: Path, comparer: Comparer, twins_above: float, observer: Observ
     for each in listed:
         face, problem = (None, STRAY) if each.stamp in strays else known.photos[each.stamp][1:]
         photos.append(Photo(each.person, each.path, Framing(*face) if face else None, problem))
-    return Watchlist(names, templates, photos, known.twins, listing_id(listed))
+    return Watchlist(names, templates, photos, known.twins, listing_id(listed), _without_photos(folder, listed))
 
 
 def _strays(known: Enrolment, twins_above: float) -> set[str]:

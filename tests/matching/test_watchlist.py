@@ -202,3 +202,20 @@ def test_the_cache_reads_only_what_changed(gallery, kit, own_cache, monkeypatch)
     monkeypatch.setattr(type(kit.comparer), "id", "other-models")
     enrol(gallery, kit)
     assert len(read) == 5
+
+
+@pytest.mark.parametrize(
+    ("file", "name"),
+    [("Ada.jpg.jpg", "Ada"), ("Ada.PNG.webp", "Ada"), ("Dr. A. King", "Dr. A. King"), ("ada.king.gif", "ada.king")],
+)
+def test_a_name_keeps_its_dots_and_loses_every_extension(tmp_path, file, name):
+    PLAIN.copy(tmp_path / file)
+    assert [photo.person for photo in watchlist.list_photos(tmp_path)] == [name]
+
+
+def test_someone_with_no_photo_that_can_be_read_is_not_left_off_in_silence(gallery, kit):
+    (gallery / "Bo").mkdir()
+    for file in ("Ada.pdf", "Bo/clip.mov", f"{GRACE}.CR3", "notes.txt"):
+        (gallery / file).write_text("not a photo")
+    ada, bo = enrol(gallery, kit).problems()
+    assert (f"from {gallery / 'Ada.pdf'}:" in ada, f"from {gallery / 'Bo'}:" in bo) == (True, True)
