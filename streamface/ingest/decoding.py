@@ -10,13 +10,14 @@ import numpy as np
 from av.video.frame import PictureType
 
 from streamface.errors import SourceError
+from streamface.ingest.clock import USUAL_PACE_S, Clock
 from streamface.ingest.frames import Frame, yuv_to_bgr
 from streamface.ingest.shapes import Declared, Shape
 
 warnings.filterwarnings("ignore", "The demuxer did not use")  # such as the TLS options, on a plain connection
 
 MAX_FRAME_PIXELS = 8192 * 8192
-SHORTEST_STEP_S = 1 / 60
+SHORTEST_ARRIVAL_STEP_S = 1 / 60
 """Frames that a network held up arrive together, but were not filmed together."""
 _TEXT_CODECS = {"ansi", "bintext", "xbin", "idf"}  # FFmpeg will draw a text file as a video
 _READ_AS_THEY_ARE = {f"{kind}{chroma}p" for kind in ("yuv", "yuvj") for chroma in (420, 422, 444)}
@@ -56,38 +57,16 @@ def _check_size(width: int, height: int) -> None:
         raise SourceError(f"its frames are {width}x{height}, and the limit is {MAX_FRAME_PIXELS // 10**6} megapixels")
 
 
+def _pace_s(context: av.VideoCodecContext) -> float:
+    """Between frames, by the codec. A container's rates are worked out from the timestamps, and fail with them."""
+    return 1 / float(rate) if (rate := context.framerate) and 1 <= rate <= 120 else USUAL_PACE_S
+
+
 def _quarter_turns(picture: av.VideoFrame) -> int:
     try:
         return round(picture.rotation / 90) % 4
     except ValueError:  # a display matrix of zeros has no angle
         return 0
-
-
-class Clock:
-    """Seconds from the start, by the timestamps. Where those are missing or go back, time runs on at its last pace."""
-
-    def __init__(self, step_s: float, origin_s: float | None = None) -> None:
-        self.step_s = step_s
-        self.last_s: float | None = None
-        self.origin_s = origin_s
-
-    def __call__(self, stamp_s: float | None) -> float:
-        expected_s = 0.0 if self.last_s is None else self.last_s + self.step_s
-        if stamp_s is None:
-            self.last_s = expected_s
-            return expected_s
-        if self.origin_s is None:
-            self.origin_s = stamp_s - expected_s
-        time_s = max(stamp_s - self.origin_s, 0.0) if self.last_s is None else stamp_s - self.origin_s
-        if self.last_s is not None:
-            if time_s < self.last_s - 0.5:
-                self.origin_s, time_s = stamp_s - expected_s, expected_s
-            elif time_s < self.last_s + 1e-6:  # rounding can put a repeated stamp a hair later
-                time_s = self.last_s + 1e-3
-            elif time_s - self.last_s < 1:
-                self.step_s = time_s - self.last_s
-        self.last_s = time_s
-        return time_s
 
 
 class Decoder:
@@ -108,7 +87,7 @@ class Decoder:
         self._is_counted = bool(av.format.Flags(stream.container.format.flags) & av.format.Flags.no_timestamps)
         self._in_decoding_order = stream.container.format.name in ("avi", "asf")
         rate = self._context.framerate if self._is_counted else stream.average_rate
-        self.clock = Clock(1 / float(rate or stream.guessed_rate or 25), origin_s)
+        self.clock = Clock(1 / float(rate or stream.guessed_rate or 25), origin_s, _pace_s(self._context))
         self._start_time, self._arrived_s = start_time, -math.inf
         self._reformatter = av.video.reformatter.VideoReformatter()
         self._smeared_since_s: float | None = None
@@ -163,7 +142,7 @@ class Decoder:
             return None if stamp is None else stamp * self._time_base
         if arrived_s is None:
             return None
-        self._arrived_s = max(arrived_s, self._arrived_s + SHORTEST_STEP_S)
+        self._arrived_s = max(arrived_s, self._arrived_s + SHORTEST_ARRIVAL_STEP_S)
         return self._arrived_s
 
     def _has_hole(self, packet: av.Packet) -> bool:

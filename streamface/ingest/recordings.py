@@ -139,6 +139,8 @@ class Recording:
             )
         damaged = decoder.damaged_frames + max(packets.lost, 0)
         losses = [f"{damaged} damaged frames were skipped"] if damaged else []
+        if (paced_s := decoder.clock.paced * decoder.clock.pace_s) > 1:
+            losses.append(f"its timestamps stand still for about {paced_s:.0f} s, so its times are estimates")
         if whole and duration_s and reached_s < duration_s - max(0.5, 2 * decoder.clock.step_s):
             losses.append(f"it is cut short: {reached_s:.1f} s of {duration_s:.1f} s could be read")
         yield SourceEvent(

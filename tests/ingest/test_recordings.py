@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
 import streamface
-from streamface.ingest.decoding import Clock, Decoder
+from streamface.ingest.clock import Clock
+from streamface.ingest.decoding import Decoder
 from streamface.ingest.frames import Frame
 from streamface.ingest.recordings import Recording
 from streamface.ingest.shapes import Shape
@@ -171,6 +172,19 @@ def test_time_never_runs_backward(stamps):
     times = [clock(stamp) for stamp in stamps]
     assert times[0] == 0
     assert (np.diff(times) > 0).all()
+
+
+@pytest.mark.parametrize(("name", "moving"), [("a.mp4", 0), ("a.mkv", 0), ("a.ts", 0), ("a.mkv", 10)])
+def test_a_recording_whose_timestamps_stand_still_is_searched_all_through(tmp_path, name, moving):
+    images = footage.empty(15) + both()
+    times = np.minimum(np.arange(45), moving) / 15 + np.arange(45) / 1000
+    events = watch(write(tmp_path / name, images, times=times, options={"bf": "0"}))
+    assert (named(events), "stand still" in events[-1].message) == (BOTH, True)
+
+
+def test_frames_that_were_stamped_together_after_a_stall_move_no_later_time():
+    clock, stamps = Clock(0.1, pace_s=0.1), [0, 0.1, *[3] * 29, 3.1, 3.2]
+    assert [clock(stamp) for stamp in stamps][-2:] == pytest.approx([3.1, 3.2])
 
 
 def sound(out, seconds):
