@@ -150,6 +150,7 @@ class Settings(Table):
     min_face: FaceWidth = 8
     aspect: AspectRatio | None = None
     rotate: Rotation = 0
+    frame_rate: Annotated[Number, Field(ge=0.001, le=1000)] | None = None
     reconstructor: ReconstructorName = "shift-add"
     constraint: Literal["outliers", "variance"] = "outliers"
     models: File | None = None

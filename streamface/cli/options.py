@@ -23,6 +23,9 @@ AspectRatio = Annotated[
     str | None, option("The true shape of a picture that looks squeezed, such as 16:9.", metavar="W:H")
 ]
 Rotate = Annotated[int | None, option("Turn the picture clockwise: 90, 180 or 270.", metavar="DEGREES")]
+FrameRate = Annotated[
+    float | None, option("The frames filmed each second, for a time-lapse or a raw stream.", metavar="FPS")
+]
 FromTime = Annotated[str | None, option("Start here: seconds, MM:SS or HH:MM:SS.", "--from", metavar="TIME")]
 ToTime = Annotated[str | None, option("Stop here.", "--to", metavar="TIME")]
 Models = Annotated[

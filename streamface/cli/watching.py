@@ -31,6 +31,7 @@ def watch(
     min_face: o.MinFace = None,
     aspect: o.AspectRatio = None,
     rotate: o.Rotate = None,
+    frame_rate: o.FrameRate = None,
     from_s: o.FromTime = None,
     to_s: o.ToTime = None,
     start_time: Annotated[

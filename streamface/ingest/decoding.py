@@ -70,7 +70,10 @@ def _quarter_turns(picture: av.VideoFrame) -> int:
 
 
 class Decoder:
-    """Decodes one stream. After damage, frames are smeared until the next keyframe: those are counted and left out."""
+    """Decodes one stream. After damage, frames are smeared until the next keyframe: those are counted and left out.
+
+    A `frame_rate` takes the place of the timestamps.
+    """
 
     def __init__(
         self,
@@ -79,15 +82,18 @@ class Decoder:
         *,
         origin_s: float | None = None,
         start_time: datetime | None = None,
+        frame_rate: float | None = None,
     ) -> None:
         self._context = stream.codec_context
         self._time_base = float(stream.time_base or 0)
         self._shape, self._pixel = shape, float(stream.sample_aspect_ratio or 1)
         # AVI and raw streams have no presentation times, and FFmpeg's guesses at them can come out of order.
-        self._is_counted = bool(av.format.Flags(stream.container.format.flags) & av.format.Flags.no_timestamps)
+        self._is_counted = bool(
+            frame_rate or av.format.Flags(stream.container.format.flags) & av.format.Flags.no_timestamps
+        )
         self._in_decoding_order = stream.container.format.name in ("avi", "asf")
         rate = self._context.framerate if self._is_counted else stream.average_rate
-        self.clock = Clock(1 / float(rate or stream.guessed_rate or 25), origin_s, _pace_s(self._context))
+        self.clock = Clock(1 / float(frame_rate or rate or stream.guessed_rate or 25), origin_s, _pace_s(self._context))
         self._start_time, self._arrived_s = start_time, -math.inf
         self._reformatter = av.video.reformatter.VideoReformatter()
         self._smeared_since_s: float | None = None

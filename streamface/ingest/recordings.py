@@ -29,7 +29,10 @@ _SURE_TO_SEEK = ("mov", "matroska", "flv")
 
 @dataclass(frozen=True)
 class Recording:
-    """A file, and the stretch of it to read. `video` says which, from 1, if it holds several."""
+    """A file, and the stretch of it to read. `video` says which, from 1, if it holds several.
+
+    With a `frame_rate`, times are counted in frames, so it can only be read from its start.
+    """
 
     name: str
     path: Path
@@ -38,6 +41,7 @@ class Recording:
     start_time: datetime | None = None
     shape: Shape = field(default_factory=Shape)
     video: int | None = None
+    frame_rate: float | None = None
 
     @cached_property
     def is_still(self) -> bool:
@@ -109,10 +113,18 @@ class Recording:
     def _video(self, stop: threading.Event) -> Iterator[Frame | SourceEvent]:
         with self._open() as (container, stream):
             duration_s, start_time = _duration_s(container, stream), self.start_time or _creation_time(container)
+            if duration_s and self.frame_rate:
+                duration_s = duration_s * float(stream.average_rate or 0) / self.frame_rate or None
             stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", min(cores(), 8)
-            origin_s = self._first_stamp_s() if self.from_s > 0 else None
+            origin_s = self._first_stamp_s() if self.from_s > 0 and not self.frame_rate else None
             seeks = origin_s is not None and _seek(container, stream, self.from_s)
-            decoder = Decoder(stream, self.shape, origin_s=origin_s if seeks else None, start_time=start_time)
+            decoder = Decoder(
+                stream,
+                self.shape,
+                origin_s=origin_s if seeks else None,
+                start_time=start_time,
+                frame_rate=self.frame_rate,
+            )
             packets, frames, whole, skipped = _Packets(container, stream), 0, True, None
             decoded = itertools.chain.from_iterable(map(decoder.decode, packets))
             first = list(itertools.islice(decoded, 1))  # only a frame tells how the picture lies
@@ -161,6 +173,8 @@ class Recording:
 
     def parts(self, at_least: int) -> list[Recording]:
         """This stretch, cut at keyframes into about so many parts, each within `PART_S`. Whole, if it cannot be cut."""
+        if self.frame_rate:
+            return [self]
         cuts = {self.from_s}
         try:
             self._check()

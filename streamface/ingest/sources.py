@@ -96,8 +96,8 @@ def find_sources(cameras: list[Camera], settings: Settings) -> list[Source]:
     has_cameras = len(videos) < len(sources)
     if settings.start_time and (has_cameras or len({path for path, _ in videos}) > 1):
         raise UsageError("--start-time is for one file only")
-    if (settings.from_s or settings.to_s) and has_cameras:
-        raise UsageError("--from and --to are for recordings, not live cameras")
+    if (settings.from_s or settings.to_s or settings.frame_rate) and has_cameras:
+        raise UsageError("--from, --to and --frame-rate are for recordings, not live cameras")
     return sources
 
 
@@ -137,7 +137,7 @@ def _recordings(camera: Camera, settings: Settings, shape: Shape) -> list[Record
         named = {camera.name or (camera.url if path.exists() else passwords.hide(camera.url)): path}
     stretch = settings.from_s or 0.0, settings.to_s or math.inf
     files = [
-        Recording(readable(name), file.resolve(), *stretch, settings.start_time, shape, video)
+        Recording(readable(name), file.resolve(), *stretch, settings.start_time, shape, video, settings.frame_rate)
         for name, file in named.items()
     ]
     return files if video else [each for file in files for each in file.each_video()]

@@ -20,6 +20,7 @@ _DECIDING = (
     "min_face",
     "aspect",
     "rotate",
+    "frame_rate",
     "reconstructor",
     "constraint",
     "calibration",

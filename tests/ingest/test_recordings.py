@@ -187,6 +187,17 @@ def test_frames_that_were_stamped_together_after_a_stall_move_no_later_time():
     assert [clock(stamp) for stamp in stamps][-2:] == pytest.approx([3.1, 3.2])
 
 
+def test_a_time_lapse_is_searched_and_timed_at_the_rate_that_it_was_filmed_at(tmp_path):
+    images = [*footage.empty(1), *both()[:3], *footage.empty(56)]
+    path = write(tmp_path / "a.mp4", images, rate=30)
+    assert named(watch(path)) == set()
+    events = watch(path, frame_rate=2)
+    assert (named(events), events[-1].duration_s, events[-1].message) == (BOTH, 30, None)
+    assert {(track.start_s, track.end_s) for track in footage.of_kind(events, "track")} == {(0.5, 1.5)}
+    assert [frame.index for frame in read(path, frame_rate=2, from_s=28.9)[0]] == [58, 59]
+    assert len(Recording("a", path, frame_rate=2).parts(4)) == 1
+
+
 def sound(out, seconds):
     stream = out.add_stream("aac", 8000)
     frame = av.AudioFrame.from_ndarray(np.zeros((1, 8000 * seconds), np.float32), "fltp", "mono")

@@ -28,6 +28,7 @@ _RECORDED = {
     "min_face",
     "aspect",
     "rotate",
+    "frame_rate",
     "reconstructor",
     "constraint",
     "calibration",
