@@ -34,9 +34,8 @@ def match_blocks(reference: np.ndarray, frames: np.ndarray, *, block: int = 7, r
     moved = _moved(frames, whole)
     dy, dx = np.gradient((moved + reference) / 2, axis=(1, 2))
     difference = reference - moved
-    xx, xy, yy, xd, yd, dd = block_means(
-        np.stack([dx * dx, dx * dy, dy * dy, dx * difference, dy * difference, difference**2]), block
-    )
+    products = dx * dx, dx * dy, dy * dy, dx * difference, dy * difference, difference**2
+    xx, xy, yy, xd, yd, dd = (block_means(each, block) for each in products)
     determinant = (xx + 1) * (yy + 1) - xy**2  # the 1 keeps a flat block still
     part = np.stack([(yy + 1) * xd - xy * yd, (xx + 1) * yd - xy * xd], -1) / determinant[..., None]
     error = np.maximum(dd - part[..., 0] * xd - part[..., 1] * yd, 0)

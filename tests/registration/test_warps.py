@@ -77,3 +77,10 @@ def test_frames_and_pixels_that_do_not_register_are_marked():
     assert (partly.registered, stranger.registered, blank.registered) == (True, False, False)
     assert not partly.fits[22:26, 14:19].any()
     assert partly.fits[:18].all()
+
+
+def test_every_blocks_texture_is_a_true_structure_tensor_even_at_the_edges():
+    rows, columns = np.indices((24, 24))
+    stripes = (100 + 80 * np.sin((rows - columns) / 2)).astype(np.float32)
+    xx, xy, yy = np.moveaxis(match_blocks(stripes, np.array([stripes] * 2)).texture, -1, 0)
+    assert (xx * yy >= 0.999 * xy**2).all()
