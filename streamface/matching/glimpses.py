@@ -15,6 +15,7 @@ from streamface.registration.warps import register
 from streamface.tracking.windows import Patch, Window
 
 MIN_PRESENCE = 0.3
+MOST_TURNS, LEVEL_RAD = 3, 0.1
 MOST_SHIFT = 0.4
 """In face widths. An aligner that goes further from the box has left a half-hidden face for its neighbour."""
 
@@ -39,16 +40,26 @@ def registered_views(window: Window, aligner: Aligner) -> list[View]:
             images.append(image)
             moves.append(move)
             masks.append(mask)  # type: ignore[arg-type]
-    pose = aligner(images[:1], [middle.pose]).pose
-    # Each frame has its own noise, so the aligner's second look is at the mean of several.
+    pose = _levelled(middle, aligner)
+    # Each frame has its own noise, so the aligner's last look is at the mean of several.
     asked = slice(None, None, 2) if len(images) > 3 else slice(None)
-    pose, presence = aligner(images[asked], [geometry.compose(move, pose) for move in moves[asked]])
+    pose, presence, _ = aligner(images[asked], [geometry.compose(move, pose) for move in moves[asked]])
     shift_px = math.dist(geometry.apply(pose, geometry.FACE_CENTRE_XY), [(len(middle.image) - 1) / 2] * 2)
     if presence < MIN_PRESENCE or shift_px > MOST_SHIFT * geometry.FACE_WIDTH * geometry.scale_of(pose):
         return []
     return [
         View(image, geometry.compose(move, pose), mask) for image, move, mask in zip(images, moves, masks, strict=True)
     ]
+
+
+def _levelled(patch: Patch, aligner: Aligner) -> np.ndarray:
+    """A small face's rough pose is upright, and one correction takes it only part of the way to a tilted head's."""
+    pose = patch.pose
+    for _turn in range(MOST_TURNS):
+        pose, _, turn_rad = aligner([patch.image], [pose])
+        if abs(turn_rad) < LEVEL_RAD:
+            break
+    return pose
 
 
 def _register(middle: Patch, others: list[Patch]) -> list[tuple[np.ndarray, np.ndarray, np.ndarray | None]]:

@@ -19,10 +19,11 @@ CORRECTION_UNITS = np.array([0.12, 0.14, 8.0, 8.0])
 
 
 class Alignment(NamedTuple):
-    """The corrected pose of the first picture, and the chance that it shows a face."""
+    """The corrected pose of the first picture, the chance that it shows a face, and how far the pose was turned."""
 
     pose: np.ndarray
     presence: float
+    turn_rad: float
 
 
 class Aligner:
@@ -37,4 +38,4 @@ class Aligner:
         outputs = self._session.run(None, {"data": blob})[0][0]
         log_scale, turn, x, y = (outputs[:4].clip(-4, 4) * CORRECTION_UNITS).tolist()
         correction = geometry.similarity(math.exp(log_scale), turn, (x, y), about_xy=geometry.FACE_CENTRE_XY)
-        return Alignment(geometry.compose(poses[0], correction), (1 + math.tanh(outputs[5] / 2)) / 2)
+        return Alignment(geometry.compose(poses[0], correction), (1 + math.tanh(outputs[5] / 2)) / 2, turn)
