@@ -158,6 +158,13 @@ def write(
     return path
 
 
+def sound(out, seconds):
+    stream = out.add_stream("aac", 8000)
+    frame = av.AudioFrame.from_ndarray(np.zeros((1, 8000 * seconds), np.float32), "fltp", "mono")
+    frame.sample_rate, frame.pts = 8000, 0
+    return stream, frame
+
+
 def watch(*sources, watchlist=GALLERY, **options):
     return list(streamface.watch(*sources, watchlist=watchlist, **options))
 

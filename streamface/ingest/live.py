@@ -77,7 +77,7 @@ class LiveStream:
             )
             return f"the camera refused the user name or password{hint}"
         if isinstance(error, av.ExitError | TimeoutError) or silent_s >= self.timeout_s:  # RTSP calls it invalid data
-            return f"timed out: nothing came for {self.timeout_s:g} s"
+            return f"timed out: no video came for {self.timeout_s:g} s"
         if isinstance(error, av.HTTPNotFoundError):
             return "the camera has no stream at that path"
         if self.url.startswith(("rtsps:", "https:")) and getattr(error, "errno", None) == 5:
@@ -185,8 +185,7 @@ class _Reader:
         stream = video_stream(container)
         # Each further thread would hold every frame back by one more.
         stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", min(cores(), 2)
-        received = itertools.takewhile(lambda _: not self._left.is_set(), container.demux(stream))
-        packets = (packet for packet in received if packet.size)
+        packets = self._packets(container, stream)
         # A video file on a web server has a size, a length and an end. It waits for us, so none of it is dropped.
         if (
             self._stream.url.startswith("http")
@@ -212,6 +211,16 @@ class _Reader:
             finally:
                 waiting.close()
             decoding.result()
+
+    def _packets(self, container: av.container.InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
+        """FFmpeg's own timeout is put off by any packet, even of sound."""
+        since = time.monotonic()
+        for packet in itertools.takewhile(lambda _: not self._left.is_set(), container.demux()):
+            if packet.size and packet.stream_index == stream.index:
+                yield packet
+                since = time.monotonic()
+            elif time.monotonic() - since > self._stream.timeout_s:
+                raise TimeoutError
 
     def _decode(self, stream: av.VideoStream, arrivals: Iterable[_Arrival], undecoded: Callable[[], int]) -> None:
         decoder = Decoder(stream, self._stream.shape)

@@ -96,3 +96,15 @@ def test_a_camera_and_its_password_go_through_no_proxy(monkeypatch, stream, name
         monkeypatch.delenv("no_proxy", raising=False)
         frames = frames_until_it_drops(f"{camera.url}/{name}".replace("://", "://viewer:hunter2@"))
     assert (proxy.requests, bool(frames)) == ([], True)
+
+
+def test_a_camera_whose_sound_goes_on_without_its_picture_times_out(tmp_path):
+    def add_sound(out, _):
+        track, frame = footage.sound(out, 20)
+        out.mux(track.encode(frame) + track.encode())
+
+    data = footage.write(tmp_path / "a.ts", footage.both(), container="mpegts", prepare=add_sound).read_bytes()
+    sound = data[-188 * 20 :]  # whole transport packets
+    parts = [(data, 0), *[(sound, 0.1)] * 100]
+    with sending("video/mp2t", parts) as url, Watching(url, watchlist=GALLERY, timeout=1) as watching:
+        assert "timed out" in watching.seen(state="dropped").message

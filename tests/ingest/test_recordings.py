@@ -198,17 +198,10 @@ def test_a_time_lapse_is_searched_and_timed_at_the_rate_that_it_was_filmed_at(tm
     assert len(Recording("a", path, frame_rate=2).parts(4)) == 1
 
 
-def sound(out, seconds):
-    stream = out.add_stream("aac", 8000)
-    frame = av.AudioFrame.from_ndarray(np.zeros((1, 8000 * seconds), np.float32), "fltp", "mono")
-    frame.sample_rate, frame.pts = 8000, 0
-    return stream, frame
-
-
 @pytest.mark.parametrize("name", ["a.mkv", "a.ts"])
 def test_sound_and_data_tracks_are_passed_over(tmp_path, name):
     def add_tracks(out, _):
-        stream, frame = sound(out, 5)
+        stream, frame = footage.sound(out, 5)
         if name == "a.ts":
             out.add_data_stream("bin_data")
         out.mux(stream.encode(frame) + stream.encode())
@@ -253,7 +246,7 @@ def test_each_unreadable_file_is_named_and_the_others_carry_on(tmp_path, clip):
     (tmp_path / "noise.mp4").write_bytes(b"Not a video.\n" * 500)
     (tmp_path / "no-index.mp4").write_bytes(clip.read_bytes()[:5000])
     with av.open(str(tmp_path / "sound.m4a"), "w") as out:
-        stream, frame = sound(out, 1)
+        stream, frame = footage.sound(out, 1)
         out.mux(stream.encode(frame) + stream.encode())
     causes = {
         "empty.mp4": "empty",
