@@ -48,6 +48,11 @@ def write_calibration(places: list[str], out: Path, kit: Kit, observer: Observer
     method = variant(kit.settings.reconstructor, kit.settings.constraint)
     with Draft(out, private=True) as draft:
         if len(places) == 1 and Path(places[0]).is_dir() and _are_photos(files):
+            if kit.settings.watchlist:
+                observer.warn(
+                    "a folder of photos is read as one person each, and the watchlist is not used; "
+                    "for a camera's snapshots, name the files themselves"
+                )
             fitted = _from_photos(Path(places[0]), kit, method, observer)
             basis = f"{fitted.people} people"
         else:

@@ -58,6 +58,11 @@ def test_only_footage_keeps_a_folder_of_photos_from_being_read_as_people(tmp_pat
         jobs.write_calibration([str(gallery)], tmp_path / "out.npz", kit, Observer())
 
 
+def test_a_watchlist_that_calibrate_cannot_use_is_not_passed_over_in_silence(tmp_path):
+    done = run("calibrate", GALLERY, "--watchlist", GALLERY, "--out", tmp_path / "out")
+    assert "the watchlist is not used" in done.stderr
+
+
 def least_chance(video, **options):
     return min(track.false_alarm_chance for track in footage.tracks(video, **options))
 
