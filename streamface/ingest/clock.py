@@ -33,7 +33,8 @@ class Clock:
             self.origin_s, time_s = stamp_s - expected_s, expected_s
         elif time_s > self.last_s + SHORTEST_STEP_S:
             step_s = time_s - self.last_s
-            self.step_s, self._room_s = step_s if step_s < 1 else self.step_s, min(step_s + SLACK_S, LONGEST_STALL_S)
+            self.step_s = step_s if step_s < 1 else self.step_s
+            self._room_s = max(self._room_s - self.pace_s, min(step_s + SLACK_S, LONGEST_STALL_S))
         elif self._room_s > 0:
             self._room_s, time_s = self._room_s - self.pace_s, self.last_s + 1e-3
         else:

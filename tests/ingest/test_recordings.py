@@ -183,7 +183,7 @@ def test_a_recording_whose_timestamps_stand_still_is_searched_all_through(tmp_pa
 
 
 def test_frames_that_were_stamped_together_after_a_stall_move_no_later_time():
-    clock, stamps = Clock(0.1, pace_s=0.1), [0, 0.1, *[3] * 29, 3.1, 3.2]
+    clock, stamps = Clock(0.1, pace_s=0.1), [0, 0.1, *[3] * 4, *[3.01] * 25, 3.1, 3.2]
     assert [clock(stamp) for stamp in stamps][-2:] == pytest.approx([3.1, 3.2])
 
 
