@@ -8,7 +8,7 @@ import pytest
 
 from streamface import UsageError
 from streamface.events import Observer
-from streamface.learning import jobs
+from streamface.learning import camera, jobs
 from streamface.learning.people import split
 from streamface.matching.calibration import load_calibration
 from streamface.models.catalog import WEIGHTS
@@ -140,6 +140,13 @@ def test_a_listed_person_in_a_cameras_footage_is_pointed_out_and_can_be_left_out
     done = run("calibrate", video, "--watchlist", gallery, "--out", out, *shlex.split(matched.split("again with")[1]))
     assert ("on 20 tracks" in done.stdout, "matched" in done.stderr) == (True, False)
     assert least_chance(clip, watchlist=gallery, calibration=out) < spoilt / 100
+
+
+def test_a_cameras_footage_is_read_only_until_there_are_enough_tracks(tmp_path, kit, monkeypatch):
+    monkeypatch.setattr(camera, "MAX_TRACKS", 21)
+    places, notes = [str(crowd_of_blends(tmp_path)), str(tmp_path / "never read.mp4")], footage.Notes()
+    assert "on 21 tracks" in jobs.write_calibration(places, tmp_path / "camera.npz", kit, notes)
+    assert ["21 tracks are enough" in warning for warning in notes.warnings] == [True]
 
 
 def test_a_camera_whose_strangers_resemble_the_list_gets_a_stricter_calibration(tmp_path, kit, clip):
