@@ -27,6 +27,8 @@ from streamface.threads import cores
 
 FIRST_RETRY_S, LONGEST_RETRY_S, REFUSED_LOGIN_RETRY_S = 0.5, 30.0, 900.0
 MAX_DELAY_S, MAX_WAITING_FRAMES, MAX_WAITING_PACKETS = 0.5, 32, 2000
+FIRST_SEARCH_S = 3.0
+"""A stream begins with a burst, and with a search of its whole picture. Its frames may wait so long for those."""
 ONLY_A_STILL = "that address gives one still picture, so most passers-by are missed: use the camera's video stream"
 _STILL_FORMATS = "image2", "jpeg_pipe", "png_pipe"
 
@@ -196,8 +198,8 @@ class _Reader:
             self._decode(stream, (_Arrival(packet, None, math.inf) for packet in packets), lambda: 0)
             return
         waiting: Backlog[_Arrival] = Backlog(2 * MAX_DELAY_S, 1000, lambda _: True)
-        # A playlist begins with a burst, before any silence has shown how long its segments are.
-        due = time.monotonic() + self._stream.timeout_s * (container.format.name == "hls")
+        # A playlist's first burst comes before any silence has shown how long its segments are.
+        due = time.monotonic() + (self._stream.timeout_s if container.format.name == "hls" else FIRST_SEARCH_S)
         with ThreadPoolExecutor(1, "streamface-decoder") as thread:
             decoding = thread.submit(self._decode, stream, waiting, lambda: waiting.dropped)
             try:

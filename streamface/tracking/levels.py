@@ -1,7 +1,8 @@
 """The enlargements at which a frame is searched. Each keeps track of what has changed since it last looked."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -29,6 +30,7 @@ class Level:
     next_s: float = -math.inf
     _seen: np.ndarray | None = None
     _busy_searches: int = 0
+    _unswept: list[Rectangle] = field(default_factory=list)
 
     def pixels(self, region: Rectangle) -> float:
         return area(region) * self.zoom**2
@@ -43,23 +45,36 @@ class Level:
                 return []
             noise = float(np.median(difference[::7, ::7]))
             changed = (difference > np.clip(5 * noise, CHANGE, 3 * CHANGE)).view(np.uint8)
-        changed = changed & mask
-        step = max(1, round(CELL / self.zoom / self.shrink))
-        cells = cv2.dilate(changed, np.ones((step, step), np.uint8), anchor=(0, 0))[::step, ::step]
-        roomy = blobs(cv2.dilate(cells, np.ones((5, 5), np.uint8))) * step
-        regions = enclosing(changed, roomy, (0, 0, *size), self.shrink)
+        regions = self._around(changed & mask, size)
         for region in regions:
             left, top, right, bottom = (math.ceil(edge / self.shrink) for edge in region)
             self._seen[top:bottom, left:right] = small[top:bottom, left:right]
         return regions
 
+    def _around(self, marks: np.ndarray, size: tuple[int, int]) -> list[Rectangle]:
+        step = max(1, round(CELL / self.zoom / self.shrink))
+        cells = cv2.dilate(marks, np.ones((step, step), np.uint8), anchor=(0, 0))[::step, ::step]
+        roomy = blobs(cv2.dilate(cells, np.ones((5, 5), np.uint8))) * step
+        return enclosing(marks, roomy, (0, 0, *size), self.shrink)
+
+    def _tiles(self, region: Rectangle) -> Iterator[Rectangle]:
+        return tiles(region, TILE / self.zoom, OVERLAP / self.zoom)
+
+    def sweep(self, mask: np.ndarray, size: tuple[int, int]) -> None:
+        """Has all of the mask searched again: a large one by a tile at a time, so that a camera is not kept waiting."""
+        regions = self._around(mask.copy(), size)
+        if sum(map(self.pixels, regions)) <= BUSY_PIXELS:
+            self._seen, self.next_s = None, -math.inf
+        elif not self._unswept:
+            self._unswept = [tile for region in regions for tile in self._tiles(region)]
+
     def next_tiles(self, regions: list[Rectangle], *, may_skim: bool) -> list[tuple[Rectangle, bool]]:
-        """Each tile of the regions, and whether a skim will do for it this time."""
-        chosen, turn = [], self._busy_searches
+        """The sweep's next tile and each tile of the regions, and whether a skim will do for it this time."""
+        chosen, turn = [(self._unswept.pop(), False)] if self._unswept else [], self._busy_searches
         are_busy = [may_skim and self.pixels(region) > BUSY_PIXELS for region in regions]
         self._busy_searches = turn + 1 if any(are_busy) else 0
         for region, is_busy in zip(regions, are_busy, strict=True):
-            for number, tile in enumerate(tiles(region, TILE / self.zoom, OVERLAP / self.zoom), turn):
+            for number, tile in enumerate(self._tiles(region), turn):
                 chosen.append((tile, is_busy and turn > 0 and number % BUSY_TURNS > 0))
         return chosen
 

@@ -44,10 +44,13 @@ class Search:
         Unless it `may_rest`, no level waits its turn and nothing is skimmed.
         """
         small = frame.thumbnail(self._shrink)
-        if frame.size != self._size or frame.time_s >= self._sweep_s:
-            self._size, self._sweep_s = frame.size, (frame.time_s // SWEEP_EVERY_S + 1) * SWEEP_EVERY_S
+        if frame.size != self._size:
+            self._size, self._mask = frame.size, self._mask_of(*small.shape)
             self._levels = levels_for(self._zoom, self._shrink, min(frame.size))
-            self._mask = self._mask_of(*small.shape)
+        elif frame.time_s >= self._sweep_s:
+            for level in self._levels:
+                level.sweep(self._mask, frame.size)
+        self._sweep_s = (frame.time_s // SWEEP_EVERY_S + 1) * SWEEP_EVERY_S
         parts = []
         for level in self._levels:
             if may_rest and frame.time_s < level.next_s:

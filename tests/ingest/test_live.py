@@ -198,6 +198,14 @@ def test_a_slow_reader_loses_runs_of_frames_and_is_told(camera):
     assert "behind" in {event.state for event in events}
 
 
+def test_no_frame_is_dropped_while_the_first_one_is_searched(camera, monkeypatch):
+    monkeypatch.setattr(live, "FIRST_SEARCH_S", 60)
+    frames = (item for item in live.LiveStream("cam", camera.url()).read(threading.Event()) if isinstance(item, Frame))
+    first = next(frames)
+    time.sleep(3 * live.MAX_DELAY_S)
+    assert [next(frames).index - first.index for _ in range(40)] == list(range(1, 41))
+
+
 def test_a_camera_whose_frames_come_damaged_says_so_until_they_are_whole(tmp_path, monkeypatch):
     monkeypatch.setattr(health, "EVERY_S", 0.7)
     video = footage.write(tmp_path / "a.mp4", footage.both() * 2, options={"bf": "0", "g": "30", "sc_threshold": "0"})

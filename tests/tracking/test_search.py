@@ -1,5 +1,6 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -87,6 +88,24 @@ def test_only_a_large_region_that_keeps_changing_is_skimmed(monkeypatch):
     assert work_of_searches(windy_frame(index, size=(640, 360)) for index in range(4)).min() == 1
     gust = (Frame.from_bgr(footage.leaves(4 * (index == 2), (1280, 720)), index, index) for index in range(3))
     assert work_of_searches(gust).tolist() == [1, 0, 1]
+
+
+def test_a_large_pictures_sweep_is_spread_over_many_searches(monkeypatch):
+    monkeypatch.setenv("STREAMFACE_THREADS", "1")
+    still = windy_frame(0, size=(1920, 1080))
+    work = work_of_searches(replace(still, time_s=float(time_s)) for time_s in range(60))
+    assert work[1:30].max() == 0
+    assert work[30:].max() < 0.15
+    assert work[30:].sum() == pytest.approx(1)
+
+
+def test_a_spread_sweep_finds_still_faces_everywhere_even_if_it_outlasts_its_period(kit):
+    places = [(x, y) for x in (30, 340, 640, 1250) for y in (30, 360, 690)]
+    still = Frame.from_bgr(footage.picture([(EILEEN, x, y, 16) for x, y in places], size=(1280, 720)))
+    search = Search(kit.networks.detector, 8)
+    search(still)
+    found = Faces.join([search(replace(still, time_s=30.0 + 10 * index)) for index in range(12)])
+    assert np.linalg.norm(geometry.centres(found.boxes_xywh)[:, None] - places, axis=2).min(0).max() < 4
 
 
 def test_many_cameras_search_no_more_tiles_at_once_than_there_are_cores(monkeypatch):
