@@ -97,7 +97,7 @@ class Judge:
     def _close(self, one: Pass, case: _Case) -> list[Event]:
         found, events = self._findings(one, case, self._matcher(), self._shares.final), []
         if case.named and case.named != found["person"] and case.was_announced:
-            self._announced_s.pop(case.named, None)
+            self._end_cooldown(case.named)
             events.append(
                 RetractionEvent(
                     source=self._source,
@@ -109,6 +109,13 @@ class Judge:
             )
         alerts = self._alert(case, found) if found["person"] and found["person"] != case.named else []
         return [*events, *alerts, TrackEvent(**found, path=np.array(one.path) if one.path else None)]
+
+    def _end_cooldown(self, person: str) -> None:
+        """A withdrawn alert must not be the last word while another track that it kept quiet is still a match."""
+        self._announced_s.pop(person, None)
+        for case in self._cases.values():
+            if case.named == person and not case.was_announced:
+                case.named, case.weight = None, 0.0
 
     def _alert(self, case: _Case, found: dict[str, Any]) -> list[Event]:
         case.named, time_s = found["person"], found["end_s"]

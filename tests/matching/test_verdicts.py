@@ -313,6 +313,20 @@ def test_an_alert_that_the_final_verdict_disagrees_with_is_retracted(kit, clip, 
     assert [(event.event, event.person) for event in events + judge.consider(one)] == expected
 
 
+@pytest.mark.parametrize(("final_chance", "expected"), [(1e-9, []), (0.1, [("retraction", 1), ("alert", 2)])])
+def test_a_match_that_the_cooldown_kept_quiet_is_announced_once_the_first_is_withdrawn(
+    kit, clip, final_chance, expected
+):
+    first, second = (replace(first_pass(kit, clip), is_over=False) for _ in range(2))
+    script = [(EILEEN, chance) for chance in (1e-9, 1e-9, final_chance, 1e-9)]
+    matcher = Scripted(matcher_of(kit, GALLERY).watchlist, *script)
+    judge = Judge("a", lambda: matcher, kit.settings, live=True)
+    assert [event.track for event in judge.consider(first) + judge.consider(second)] == [1]
+    first.is_over = True
+    events = judge.consider(first) + judge.consider(second)
+    assert [(event.event, event.track) for event in events if event.event != "track"] == expected
+
+
 @pytest.mark.parametrize(("live", "expected"), [(True, [0.1, 0.79]), (False, [0.02, 0.95])])
 def test_a_recording_keeps_more_of_the_rate_for_its_verdict(kit, clip, live, expected):
     one = first_pass(kit, clip)
