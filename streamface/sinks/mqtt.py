@@ -29,7 +29,8 @@ class MqttSink:
             "mqtt", settings.url, {"mqtt": 1883, "mqtts": 8883}, settings.ca_file or run.settings.ca_file
         )
         self._topic = settings.topic.strip("/")
-        self._standing = {f"{self._topic}/status": "online"}  # retained, and said again at every connection
+        self._status = f"{self._topic}/status"
+        self._standing = {self._status: "online"}  # retained, and said again at every connection
         for source in run.sources if settings.discovery_prefix else ():
             if isinstance(source.feed, LiveStream) or len(run.sources) == 1:
                 entities = discovery(
@@ -44,9 +45,10 @@ class MqttSink:
         if to.tls:
             client.tls_set_context(to.tls)
             self._trouble += ", or its certificate is not trusted"
-        client.will_set(f"{self._topic}/status", "offline", qos=1, retain=True)
+        client.will_set(self._status, "offline", qos=1, retain=True)
         client.reconnect_delay_set(1, 8)
         client.on_connect, client.on_disconnect = self._on_connect, lambda *_: self._connected.clear()
+        client.on_message = self._on_status
         client.connect_async(to.host, to.port, keepalive=20)
         client.loop_start()
         self._courier: Courier[list[Message]] = Courier(
@@ -71,8 +73,9 @@ class MqttSink:
 
     def close(self) -> None:
         self._courier.close()
+        self._client.on_message = None
         if self._connected.is_set():  # a proper goodbye cancels the last will
-            self._confirmed(self._client.publish(f"{self._topic}/status", "offline", qos=1, retain=True))
+            self._confirmed(self._client.publish(self._status, "offline", qos=1, retain=True))
         self._client.disconnect()
         self._client.loop_stop()
 
@@ -83,7 +86,13 @@ class MqttSink:
         self._trouble = "the connection is lost"
         for topic, payload in list(self._standing.items()):
             client.publish(topic, payload, retain=True)
+        client.subscribe(self._status)
         self._connected.set()
+
+    def _on_status(self, client: paho.Client, _data: Any, message: paho.MQTTMessage) -> None:
+        """Another watch on this topic has ended, or the broker has only now missed our last connection."""
+        if message.payload == b"offline":
+            client.publish(self._status, "online", retain=True)
 
     def _publish(self, messages: list[Message]) -> None:
         """paho sends an unconfirmed message again by itself, so a retry only waits for it."""

@@ -141,6 +141,20 @@ def test_a_killed_watch_leaves_its_last_will(tmp_path):
         eventually(lambda: ("streamface/status", b"offline") in messages)
 
 
+def test_a_scan_that_ends_does_not_leave_a_running_watch_offline(tmp_path, clip):
+    def statuses():
+        return [payload for topic, payload in messages if topic == "streamface/status"]
+
+    with Broker(tmp_path) as broker, listening(broker) as messages:
+        address = f"mqtt://127.0.0.1:{broker.port}"
+        with Watching(f"rtsp://127.0.0.1:{free_port()}/", watchlist=GALLERY, mqtt=address):
+            eventually(statuses)
+            watch(clip, mqtt=address)
+            eventually(lambda: statuses()[-2:] == [b"offline", b"online"], 20)
+        eventually(lambda: statuses()[-1] == b"offline")
+    assert statuses().count(b"offline") == 2
+
+
 def test_a_cameras_name_cannot_change_a_topics_shape():
     slugs = [slug(name) for name in ("door", "Door", "a/+/#", "門", "庭")]
     assert slugs[0] == "door"
