@@ -1,9 +1,6 @@
 """`streamface watch`."""
 
-import signal
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +8,7 @@ import typer
 
 from streamface.cli import options as o
 from streamface.cli.options import ALERTS, OUTPUTS, SCALE, option
+from streamface.cli.stopping import stopping_gently
 
 
 def watch(
@@ -120,7 +118,7 @@ def watch(
     terminal.names_sources = len(run.sources) > 1
     smallest = min(source.camera.min_face or run.settings.min_face for source in run.sources)
     try:
-        with terminal, _stopping_gently(stop, lambda: run.watchlist is not None):
+        with terminal, stopping_gently(stop, lambda: run.watchlist is not None):
             for event in results(run, stop):
                 terminal.show(event)
     except SourceError:
@@ -129,20 +127,3 @@ def watch(
     terminal.summarise(smallest)
     if stop.is_set():
         raise typer.Exit(130)
-
-
-@contextmanager
-def _stopping_gently(stop: threading.Event, is_watching: Callable[[], bool]) -> Iterator[None]:
-    """The first Ctrl-C or SIGTERM finishes the open tracks. A second, or one before watching began, stops at once."""
-
-    def handle(*_: object) -> None:
-        if stop.is_set() or not is_watching():
-            raise KeyboardInterrupt
-        stop.set()
-
-    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

@@ -1,11 +1,15 @@
 import json
+import os
 import re
+import signal
 import subprocess
+from contextlib import suppress
 
 import pytest
 
 from tests import footage
 from tests.footage import EILEEN, GALLERY, SAMPLE, run
+from tests.servers import eventually
 
 
 def test_the_command_and_the_python_call_give_the_same_lines():
@@ -99,3 +103,20 @@ def test_a_reader_that_leaves_early_causes_no_traceback(options):
     ) as process:
         process.stdout.close()
         assert b"Error" not in process.stderr.read()
+
+
+@pytest.mark.parametrize(("prefix", "status"), [(["setsid", "--ctty"], 130), (["nohup"], None)])
+def test_a_closed_terminal_ends_a_watch_gently_unless_it_runs_under_nohup(tmp_path, clip, prefix, status):
+    lines, (screen, terminal) = tmp_path / "a.jsonl", os.openpty()
+    sources, outputs = [clip, f"webcam:{tmp_path}/video9"], ["--jsonl", lines, "--report", tmp_path / "a.html"]
+    arguments = [*prefix, *footage.command("watch", *sources, "--watchlist", GALLERY, *outputs)]
+    with subprocess.Popen(arguments, stdin=terminal, stdout=terminal, stderr=terminal, cwd=tmp_path) as process:
+        os.close(terminal)
+        eventually(lambda: lines.exists() and '"ended"' in lines.read_text())
+        os.close(screen)
+        process.send_signal(signal.SIGHUP)  # as a shell passes it on
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(60 if status else 1)
+        assert process.poll() == status
+        process.terminate()
+    assert EILEEN in (tmp_path / "a.html").read_text()
