@@ -1,5 +1,6 @@
 """Refuses an output that would destroy an input, another output, or footage that cannot be made again."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -23,17 +24,22 @@ def check_outputs(outputs: dict[str, Path], inputs: Iterable[Path], settings: Se
             raise UsageError(f"--{name} {path} is also an input: it would be a photo in the watchlist")
         if name != "store" and _is_inside(path, settings.store) and ".sqlite" in path.name:
             raise UsageError(f"--{name} {path} is part of the store")
-        if _is_footage(path):  # as after `--csv *.mp4`, where the first recording is taken for the output
-            raise UsageError(f"--{name} would replace {path}, a recording or photo: give it a new file's name")
+        if _may_be_footage(path):  # as after `--csv *.mp4`, where the first recording is taken for the output
+            raise UsageError(f"--{name} would replace {path}, which may be a recording or photo: give a new name")
 
 
 def _is_inside(path: Path, folder: Path | None) -> bool:
     return folder is not None and path.resolve().is_relative_to(folder.resolve())
 
 
-def _is_footage(path: Path) -> bool:
-    file = Recording(path.name, path.resolve())
-    return path.is_file() and bool(photo_format(path) or (file.count_videos() and file.comment() != ANNOTATED))
+def _may_be_footage(path: Path) -> bool:
+    """A recording that we cannot read may yet be mended or decrypted, so no other binary file is ours to replace."""
+    if not path.is_file() or not os.access(path, os.R_OK):
+        return False
+    with path.open("rb") as file:
+        is_binary = 0 in file.read(64).rstrip(b"\0")  # a power cut can leave zeros at the end of a log
+    video = Recording(path.name, path.resolve())
+    return bool(is_binary or photo_format(path) or video.count_videos()) and video.comment() != ANNOTATED
 
 
 def _identity(path: Path) -> object:

@@ -107,6 +107,12 @@ def test_a_recording_that_is_taken_for_an_outputs_name_is_not_replaced(tmp_path,
     assert path.read_bytes() == footage_path.read_bytes()
 
 
+def test_a_recording_that_was_cut_off_before_its_index_is_not_replaced(tmp_path, clip):
+    (tmp_path / "cut.mp4").write_bytes(clip.read_bytes().partition(b"moov")[0])
+    with pytest.raises(streamface.UsageError, match="would replace"):
+        watch(clip, csv=tmp_path / "cut.mp4")
+
+
 def test_a_second_run_replaces_the_outputs_of_the_first(tmp_path, clip):
     names = {"jsonl": "a.jsonl", "csv": "a.csv", "mot": "a.txt", "report": "a.html", "annotate": "a.mp4"}
     outputs = {kind: tmp_path / name for kind, name in names.items()}
