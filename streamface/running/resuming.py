@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from streamface import __version__
 from streamface.events import Event, Progress, Sighting, SourceEvent, TrackEvent
-from streamface.files import fingerprint
+from streamface.files import fingerprint, sha256
 from streamface.ingest.recordings import Recording
 from streamface.ingest.sources import Source
 from streamface.sinks.sink import Run
@@ -40,7 +41,9 @@ class Resumer:
     def __init__(self, run: Run, store: Any, *ids: str) -> None:
         self._run = run
         self._store: Any = None if run.settings.mot or run.settings.annotate else store
-        self._scan = fingerprint(ids, [getattr(run.settings, name) for name in _DECIDING])
+        calibrations = {run.settings.calibration, *(source.camera.calibration for source in run.sources)}
+        contents = sorted(sha256(path) for path in calibrations if self._store and path and path.is_file())
+        self._scan = fingerprint(__version__, ids, contents, [getattr(run.settings, name) for name in _DECIDING])
         self._sources = {source.name: source for source in run.sources if isinstance(source.feed, Recording)}
         self._earlier: dict[str, tuple[float, dict[str, Any] | None, int]] = {}
         self._saved_at = time.monotonic()

@@ -3,6 +3,7 @@ import json
 import resource
 import sqlite3
 import subprocess
+import zipfile
 from contextlib import closing
 
 import cv2
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 
 from streamface import UsageError
+from streamface.running.matchers import SHIPPED
 from streamface.sinks.store.database import FILE_NAME, Database
 from streamface.web.sightings import Sightings
 from tests import footage
@@ -197,6 +199,20 @@ def test_an_interrupted_scan_resumes_and_still_reports_everything_once(tmp_path,
     assert rows(tmp_path, "SELECT count(*), sum(is_final) FROM sightings") == [(26, 26)]
     assert (tmp_path / "a.html").read_text().count("Enrolled photo of") == 26
     assert rows(tmp_path, "SELECT * FROM scans") == []
+
+
+@pytest.mark.parametrize("is_refitted", [False, True])
+def test_a_scan_starts_afresh_if_its_calibration_was_made_again(tmp_path, clip, is_refitted):
+    options = {"store": tmp_path / "store", "calibration": SHIPPED.copy_into(tmp_path)}
+    events = footage.streamface.watch(clip, footage.SAMPLE, watchlist=GALLERY, **options)
+    next(event for event in events if event.source == str(footage.SAMPLE))
+    events.close()
+    if is_refitted:
+        with zipfile.ZipFile(options["calibration"], "a") as archive:
+            archive.comment = b"another fit"
+    notes = footage.Notes()
+    watch(clip, footage.SAMPLE, observer=notes, **options)
+    assert any("interrupted scan" in note for note in notes.notes) != is_refitted
 
 
 def test_a_file_that_an_interrupted_scan_finished_still_says_how_it_was_read(tmp_path, clip):
