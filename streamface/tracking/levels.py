@@ -47,9 +47,13 @@ class Level:
             changed = (difference > np.clip(5 * noise, CHANGE, 3 * CHANGE)).view(np.uint8)
         regions = self._around(changed & mask, size)
         for region in regions:
-            left, top, right, bottom = (math.ceil(edge / self.shrink) for edge in region)
-            self._seen[top:bottom, left:right] = small[top:bottom, left:right]
+            self._remember(small, region)
         return regions
+
+    def _remember(self, small: np.ndarray, region: Rectangle) -> None:
+        assert self._seen is not None
+        left, top, right, bottom = (math.ceil(edge / self.shrink) for edge in region)
+        self._seen[top:bottom, left:right] = small[top:bottom, left:right]
 
     def _around(self, marks: np.ndarray, size: tuple[int, int]) -> list[Rectangle]:
         step = max(1, round(CELL / self.zoom / self.shrink))
@@ -68,9 +72,16 @@ class Level:
         elif not self._unswept:
             self._unswept = [tile for region in regions for tile in self._tiles(region)]
 
+    def sweep_on(self, small: np.ndarray) -> Rectangle | None:
+        """The sweep's next tile, if any. Light that has drifted there no longer counts as noise."""
+        if not self._unswept:
+            return None
+        self._remember(small, self._unswept[-1])
+        return self._unswept.pop()
+
     def next_tiles(self, regions: list[Rectangle], *, may_skim: bool) -> list[tuple[Rectangle, bool]]:
-        """The sweep's next tile and each tile of the regions, and whether a skim will do for it this time."""
-        chosen, turn = [(self._unswept.pop(), False)] if self._unswept else [], self._busy_searches
+        """Each tile of the regions, and whether a skim will do for it this time."""
+        chosen, turn = [], self._busy_searches
         are_busy = [may_skim and self.pixels(region) > BUSY_PIXELS for region in regions]
         self._busy_searches = turn + 1 if any(are_busy) else 0
         for region, is_busy in zip(regions, are_busy, strict=True):

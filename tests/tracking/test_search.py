@@ -99,6 +99,13 @@ def test_a_large_pictures_sweep_is_spread_over_many_searches(monkeypatch):
     assert work[30:].sum() == pytest.approx(1)
 
 
+def test_light_that_drifted_before_a_spread_sweep_hides_no_faint_change_after_it(monkeypatch):
+    monkeypatch.setenv("STREAMFACE_THREADS", "1")
+    images = [np.full((720, 1280, 3), grey, np.uint8) for grey in (100, *[110] * 50)]
+    images[-1][300:320, 600:620] = 120
+    assert work_of_searches(Frame.from_bgr(image, index, index) for index, image in enumerate(images))[-1] > 0
+
+
 def test_a_spread_sweep_finds_still_faces_everywhere_even_if_it_outlasts_its_period(kit):
     places = [(x, y) for x in (30, 340, 640, 1250) for y in (30, 360, 690)]
     still = Frame.from_bgr(footage.picture([(EILEEN, x, y, 16) for x, y in places], size=(1280, 720)))
