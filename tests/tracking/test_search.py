@@ -8,7 +8,7 @@ import pytest
 from streamface import geometry
 from streamface.ingest.frames import Frame
 from streamface.models.yunet import Faces
-from streamface.tracking.levels import BUSY_TURNS
+from streamface.tracking.levels import BUSY_TURNS, Level
 from streamface.tracking.rectangles import covering
 from streamface.tracking.search import SURE_SCORE, Search
 from tests import footage
@@ -99,11 +99,15 @@ def test_a_large_pictures_sweep_is_spread_over_many_searches(monkeypatch):
     assert work[30:].sum() == pytest.approx(1)
 
 
-def test_light_that_drifted_before_a_spread_sweep_hides_no_faint_change_after_it(monkeypatch):
-    monkeypatch.setenv("STREAMFACE_THREADS", "1")
-    images = [np.full((720, 1280, 3), grey, np.uint8) for grey in (100, *[110] * 50)]
-    images[-1][300:320, 600:620] = 120
-    assert work_of_searches(Frame.from_bgr(image, index, index) for index, image in enumerate(images))[-1] > 0
+def test_light_that_drifted_before_a_spread_sweep_hides_no_faint_change_after_it():
+    level, size, mask = Level(2, 0, 70, 4), (1280, 720), np.ones((180, 320), np.uint8)
+    before, drifted, faint = 100 * mask, 110 * mask, 110 * mask
+    faint[70:75, 150:155] = 120
+    level.changed(before, mask, size)
+    assert not level.changed(faint, mask, size)
+    level.sweep(mask, size)
+    assert len(list(iter(lambda: level.sweep_on(drifted), None))) > 1
+    assert len(level.changed(faint, mask, size)) == 1
 
 
 def test_a_spread_sweep_finds_still_faces_everywhere_even_if_it_outlasts_its_period(kit):
