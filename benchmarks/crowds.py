@@ -64,9 +64,9 @@ def in_view(crowd, index):
     return sorted(seen, key=lambda each: each[1][2])
 
 
-def film(crowd, width_px, rng):
-    size = tuple((SCENE_WIDTHS * width_px // 2 * 2).tolist())
-    for index in range(crowd[-1].first + WALK_FRAMES):
+def film(crowd, width_px, rng, scene_widths=SCENE_WIDTHS):
+    size = tuple((scene_widths * width_px // 2 * 2).tolist())
+    for index in range(max(one.first + len(one.places) for one in crowd)):
         scene = np.full((*size[::-1], 3), BACKDROP, np.float32)
         for one, (x, y, px) in in_view(crowd, index):
             head = through_lens(one.heads[index // 2 % len(one.heads)], width_px=px, lens_px=0.45)

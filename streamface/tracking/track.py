@@ -10,6 +10,9 @@ from streamface import geometry
 from streamface.ingest.frames import Frame
 from streamface.ingest.layouts import resized
 
+Found = tuple[np.ndarray, float]
+"""The corner of a face's box, and its likeness up to 1."""
+
 TEMPLATE_PX = 14
 PATIENCE_S, STILL_PATIENCE_S = 1.5, 30.0
 UNCONFIRMED_S = 0.9
@@ -17,6 +20,9 @@ UNCONFIRMED_S = 0.9
 NEIGHBOUR_LIKENESS = 0.65
 BREAK_S = 0.12
 """A face that was out of sight for longer may have been replaced by another."""
+FASTEST_WIDTHS_PER_S, SWERVE_WIDTHS_PER_S, LONGEST_LEAP_WIDTHS = 40, 10, 16
+"""A sprinter's or a cyclist's pace, and how much a walker's can change from one frame to the next."""
+SWERVED_LIKENESS, LEAP_MARGIN = 0.8, 0.1
 
 
 def rough_pose(box_xywh: np.ndarray, landmarks_xy: np.ndarray) -> np.ndarray:
@@ -95,8 +101,8 @@ class Track:
         if math.dist(corner_xy, self._rest_xy) > 0.3 * self.box[2]:
             self._rest_xy, self._rest_since_s = corner_xy, frame.time_s
 
-    def find(self, frame: Frame) -> tuple[np.ndarray, float] | None:
-        """The corner of the face's box in this frame, and its likeness up to 1; None if it is not to be seen."""
+    def find(self, frame: Frame) -> Found | None:
+        """The face in this frame, near where it is expected; None if it is not to be seen there."""
         is_unconfirmed = frame.time_s - self.detected_s > UNCONFIRMED_S
         expected = self.expected(frame.time_s)
         x, y = geometry.centres(expected)
@@ -114,6 +120,26 @@ class Track:
         )
         return (corner_xy, likeness) if likeness > needed else None
 
+    def leap(self, frame: Frame, before: Frame, near: Found | None) -> Found | None:
+        """A far likelier place than the `near` one, if the face was not already there in the frame `before`.
+
+        A new face's pace is unknown, and any face can start, stop or be jolted with the camera.
+        """
+        pace, needed = (
+            (SWERVE_WIDTHS_PER_S, SWERVED_LIKENESS) if self._moves else (FASTEST_WIDTHS_PER_S, NEIGHBOUR_LIKENESS)
+        )
+        needed = max(needed, near[1] + LEAP_MARGIN if near else 0)
+        is_followed = self.seen_index == before.index and self.seen_s - self.detected_s <= UNCONFIRMED_S
+        if not is_followed or needed > 1 - LEAP_MARGIN / 2:
+            return None
+        start_xy = self.expected(frame.time_s)[:2]
+        reach_px = min(1 + pace * (frame.time_s - self.seen_s), LONGEST_LEAP_WIDTHS) * self.box[2]
+        if reach_px > max(frame.size) / 2:
+            start_xy, reach_px = (frame.size - self.box[2:]) / 2, max(frame.size) / 2
+        corner_xy, likeness = self.match(frame, start_xy, reach_px)
+        is_new = likeness > needed and likeness > self.match(before, corner_xy, 0.5 * self.box[2])[1] + LEAP_MARGIN
+        return (corner_xy, likeness) if is_new else None
+
     def trace_back(self, frames: Iterable[Frame]) -> list[tuple[Frame, np.ndarray]]:
         """Those of the frames just gone, latest first, that already showed this new face, with its corner in each."""
         corner_xy, seen = self.box[:2], []
@@ -124,7 +150,7 @@ class Track:
             seen.append((frame, corner_xy))
         return seen
 
-    def match(self, frame: Frame, corner_xy: np.ndarray, reach_px: float) -> tuple[np.ndarray, float]:
+    def match(self, frame: Frame, corner_xy: np.ndarray, reach_px: float) -> Found:
         """The best place near a corner, by normalised correlation with the face as last detected."""
         margin = max(2, round(reach_px / self._step))
         view = self._view(frame, corner_xy, margin)

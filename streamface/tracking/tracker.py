@@ -14,7 +14,7 @@ from streamface.events import Place, SourceEvent
 from streamface.ingest.frames import WINDOW_FRAMES, Frame
 from streamface.models.yunet import Faces
 from streamface.tracking.search import SURE_SCORE, Search, distinct
-from streamface.tracking.track import Track
+from streamface.tracking.track import Found, Track
 from streamface.tracking.windows import Window, Windower
 
 SEARCHES_PER_S = 5
@@ -147,7 +147,7 @@ class Tracker:
 
     def _follow(self, frame: Frame) -> set[Track]:
         """Moves each track that can be found, and gives those whose face is all but unchanged."""
-        found = [(track, *place) for track in self._tracks if (place := track.find(frame))]
+        found = [(track, *place) for track in self._tracks if (place := self._find(track, frame))]
         hidden: Any = np.zeros(len(found), bool)
         if len(found) > 1:  # where two tracks land on one face, the less alike is hidden behind it, and coasts
             found.sort(key=lambda each: -each[2])
@@ -157,6 +157,10 @@ class Tracker:
             if not is_hidden:
                 track.move(frame, corner_xy)
         return {track for track, _, likeness in found if likeness > UNCHANGED_LIKENESS}
+
+    def _find(self, track: Track, frame: Frame) -> Found | None:
+        near = track.find(frame)
+        return (track.leap(frame, self._gone[0], near) if self._gone else None) or near
 
     def _detect(self, frame: Frame, faces: Faces) -> None:
         tracks = list(self._tracks)

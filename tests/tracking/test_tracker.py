@@ -1,11 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from streamface.ingest.frames import Frame
 from streamface.tracking.search import Search
+from streamface.tracking.track import Track
 from streamface.tracking.tracker import NO_MATCH, assign, track_all
 from streamface.tracking.windows import cut_patch
-from tests.footage import BOTH, EILEEN, GRACE, film, tracks, write
+from tests.footage import BOTH, EILEEN, GRACE, film, picture, tracks, write
 
 
 @pytest.mark.parametrize("width_px", [8, 12, 40, 150, 400])
@@ -24,6 +27,30 @@ def test_a_fast_walker_behind_a_pillar_stays_one_track(tmp_path):
         image[:, 160:215] = 60
     (track,) = tracks(write(tmp_path / "a.mp4", images))
     assert (track.person, track.start_s, round(track.end_s, 1)) == (EILEEN, 0, 2.7)
+
+
+@pytest.mark.parametrize(("rate", "widths_per_s"), [(25, 30), (15, 16), (15, -28), (5, 20), (2, 12), (1, 10)])
+def test_someone_who_hurries_across_is_one_track(tmp_path, rate, widths_per_s):
+    xs = np.arange(30, 700, 20 * abs(widths_per_s) / rate)[:: np.sign(widths_per_s)]
+    images = film(lambda t: [(GRACE, xs[t], 60 + 4 * np.sin(t), 20)], len(xs), size=(720, 128))
+    (track,) = tracks(write(tmp_path / "a.mp4", images, rate=rate))
+    assert (track.person, track.start_s, track.end_s) == (GRACE, 0, pytest.approx((len(xs) - 1) / rate, abs=0.01))
+
+
+def test_a_face_that_stops_and_starts_at_a_low_frame_rate_is_one_track(tmp_path):
+    xs = 30 + np.cumsum([0, 50, 50, 0, 0, 0, 50, 50, 0, 0, -50, -50])
+    images = film(lambda t: [(GRACE, xs[t], 60, 20)], len(xs), size=(280, 128))
+    assert [track.person for track in tracks(write(tmp_path / "a.mp4", images, rate=4))] == [GRACE]
+
+
+def test_a_face_that_vanishes_does_not_leap_to_a_look_alike_who_was_already_there(kit):
+    before, after = (Frame.from_bgr(picture([(GRACE, x, 60, 20) for x in xs])) for xs in ([60, 110], [110]))
+    faces = Search(kit.networks.detector, 16)(before)
+    left = faces.boxes_xywh[:, 0].argmin()
+    track = Track(1, before, faces.boxes_xywh[left], faces.landmarks_xy[left], faces.scores[left])
+    after, alone = replace(after, index=1, time_s=0.2), Frame.from_bgr(picture([(GRACE, 60, 60, 20)]))
+    assert track.leap(after, before, None) is None
+    assert track.leap(after, alone, None)[0] - track.box[:2] == pytest.approx([50, 0], abs=1)
 
 
 @pytest.mark.parametrize("turns_back", [False, True])
