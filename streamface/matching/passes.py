@@ -18,6 +18,8 @@ from streamface.tracking.windows import Patch, Window
 RECOGNISABLE_PX, JOINING_GLIMPSES = 20, 2
 TINY_PX, TINY_STRANGERS_LIKENESS = (8, 14), (0.18, 0)
 """How much more alike the tiniest strangers can be in one light, as measured on studio footage."""
+UNMISTAKABLE_FACE, FARTHEST_JOINED, MOST_GROWTH = 0.6, 4, 4
+"""Close to a camera, as at a doorbell, a face's place and size leap. So alike a face may go so many times as far."""
 STILL_S = 6.0
 """A face that ends where it began, this much later, is waited for this long: it may be a poster that someone hid."""
 MOST_DOUBTS = 2
@@ -90,8 +92,12 @@ def joining_cost(old: Pass, new: Pass, *, least_likeness: float) -> float:
     gap_s, boxes = new.first.time_s - old.last.time_s, np.array([old.last.box, new.first.box])
     distance = math.dist(*geometry.centres(boxes)) / (boxes[:, 2].mean() * (1 + 3 * min(abs(gap_s), 0.5)))
     resize = abs(math.log(boxes[0, 2] / boxes[1, 2]))
-    if not -0.25 <= gap_s <= hidden_for_s(old) or distance > 1 or resize > 0.4 + 0.3 * gap_s:
+    if not -0.25 <= gap_s <= hidden_for_s(old):
         return NO_MATCH
+    if distance > 1 or resize > 0.4 + 0.3 * gap_s:
+        if boxes[:, 2].min() < RECOGNISABLE_PX or distance > FARTHEST_JOINED or resize > math.log(MOST_GROWTH):
+            return NO_MATCH
+        least_likeness = UNMISTAKABLE_FACE
     likeness = max(old.evidence.likeness(aspect.vector) for aspect in new.evidence.aspects)
     doubt = np.interp(boxes[:, 2].mean(), TINY_PX, TINY_STRANGERS_LIKENESS) * min(abs(gap_s) / 0.5, 1)
     return distance + 4 * (1 - likeness) if likeness > least_likeness + doubt else NO_MATCH

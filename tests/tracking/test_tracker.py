@@ -43,6 +43,15 @@ def test_a_face_that_stops_and_starts_at_a_low_frame_rate_is_one_track(tmp_path)
     assert [track.person for track in tracks(write(tmp_path / "a.mp4", images, rate=4))] == [GRACE]
 
 
+@pytest.mark.parametrize("rate", [2, 15])
+@pytest.mark.parametrize(("nearest", "expected"), [(GRACE, [GRACE]), (EILEEN, [GRACE, EILEEN])])
+def test_someone_who_comes_right_up_to_the_camera_is_one_track(tmp_path, rate, nearest, expected):
+    metres = np.arange(0.55, 6, 3 / rate)[::-1]
+    faces = [(GRACE if far > 1 else nearest, 150 + 70 / far, 120, 70 / far) for far in [*metres, *[0.55] * rate]]
+    images = film(lambda t: [faces[t]], len(faces), size=(400, 240))
+    assert [track.person for track in tracks(write(tmp_path / "a.mp4", images, rate=rate))] == expected
+
+
 def test_a_face_that_vanishes_does_not_leap_to_a_look_alike_who_was_already_there(kit):
     before, after = (Frame.from_bgr(picture([(GRACE, x, 60, 20) for x in xs])) for xs in ([60, 110], [110]))
     faces = Search(kit.networks.detector, 16)(before)
