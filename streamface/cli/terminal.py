@@ -3,7 +3,6 @@
 import sys
 import threading
 import time
-from collections import Counter
 from typing import Self
 
 from rich.console import Console
@@ -12,13 +11,12 @@ from rich.progress import Progress as Bars
 from rich.table import Column
 from rich.text import Text
 
+from streamface.cli.summary import Summary
 from streamface.events import AlertEvent, Event, Observer, Progress, RetractionEvent, Sighting, SourceEvent, TrackEvent
-from streamface.sinks.wording import clock, counted, odds, printable, searched_for
+from streamface.sinks.wording import clock, counted, odds, printable
 
 GOOD_NEWS = {"opened": "watching", "returned": "back again", "recovered": "no longer losing frames"}
 STYLES = {"match": "bold green", "unknown": "", "inconclusive": "yellow"}
-LARGE_PX = 24
-"""Most faces this wide get a verdict, unless they lie on their side or upside down."""
 
 
 class Terminal(Observer):
@@ -46,10 +44,7 @@ class Terminal(Observer):
         self._said: dict[str, float] = {}
         self._first: dict[str, tuple[float, float]] = {}
         self._live: set[str] = set()
-        self._verdicts: Counter[str] = Counter()
-        self._named: Counter[str] = Counter()
-        self._large: Counter[str] = Counter()
-        self._frames = self._sources = 0
+        self._summary = Summary()
         self._began = time.monotonic()
         self.names_sources = False
 
@@ -99,12 +94,10 @@ class Terminal(Observer):
             self.step(progress.source, progress.time_s, total, f"{clock(progress.time_s)}  {speed:.1f}× real time")
 
     def show(self, event: Event) -> None:
+        self._summary.add(event)
         if isinstance(event, SourceEvent):
             self._show_source(event)
         elif isinstance(event, TrackEvent):
-            self._verdicts[event.verdict] += 1
-            self._large[event.verdict] += event.face_px >= LARGE_PX
-            self._named.update([event.person] if event.person else [])
             self.result(self._line(event, event.verdict, STYLES[event.verdict]))
         elif isinstance(event, AlertEvent) and event.source in self._live:
             self.result(self._line(event, "alert", "bold green reverse"))
@@ -133,7 +126,6 @@ class Terminal(Observer):
         if event.state in ("ended", "failed"):
             with self._lock:
                 self._drop_bar(event.source)
-            self._frames, self._sources = self._frames + event.frames, self._sources + (event.state == "ended")
         if event.live and event.state in GOOD_NEWS:
             self.note(f"{event.source}: {GOOD_NEWS[event.state]}")
         if event.message and (event.state != "failed" or self.names_sources):  # a lone failure is the run's error
@@ -142,24 +134,7 @@ class Terminal(Observer):
             self.warn(f"{event.source}: {counted(event.dropped_frames, 'frame')} dropped to keep up")
 
     def summarise(self, min_face: float) -> None:
-        if not self._sources:
-            return
-        work, verdicts = f"{counted(self._frames, 'frame')} in {time.monotonic() - self._began:.1f} s", self._verdicts
-        if not verdicts and not self._frames:
-            self.result("No frame was read, so nothing was searched.")
-            return
-        if not verdicts:
-            self.result(f"No faces found in {work}. {searched_for(min_face)}")
-            return
-        matches = counted(verdicts["match"], "match", "matches")
-        self.result(
-            f"{counted(verdicts.total(), 'track')}: {matches}, {verdicts['unknown']} unknown, "
-            f"{verdicts['inconclusive']} inconclusive ({work})."
-        )
-        if self._large["inconclusive"] >= max(3, 0.9 * self._large.total()):
-            self.note("Even large faces were inconclusive. If the picture is not upright, give --rotate.")
-        if self._named:
-            names = ", ".join(
-                name + (f" ({count} times)" if count > 1 else "") for name, count in sorted(self._named.items())
-            )
-            self.result(f"Named: {names}. A match is a lead: have a person check it.")
+        for line in self._summary.lines(time.monotonic() - self._began, min_face):
+            self.result(line)
+        for hint in self._summary.hints():
+            self.note(hint)

@@ -36,6 +36,13 @@ def test_footage_with_no_face_says_so_with_the_smallest_size(tmp_path):
     assert (done.returncode, "No faces found" in done.stdout, "12 px" in done.stdout) == (0, True, True)
 
 
+@pytest.mark.parametrize(("options", "has_hint"), [([], True), (["--frame-rate", 0.5], False)])
+def test_a_time_lapse_gets_a_hint(tmp_path, options, has_hint):
+    images = footage.film(lambda t: [(EILEEN, 40 + t % 100, 60, 26)] * (t % 100 == 0), 301)
+    done = run("watch", footage.write(tmp_path / "a.mp4", images, rate=25), "--watchlist", GALLERY, *options)
+    assert ("If it is a time-lapse" in done.stderr) == has_hint
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "said"),
     [
