@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
+from streamface.tracking.change import changes
 from streamface.tracking.rectangles import Rectangle, area, blobs, enclosing, tiles
 
 SMALLEST_SEEN_PX, LARGEST_SEEN_PX = 16, 140
 """The widths, after enlarging, between which one search is trusted. A larger find is often a patch of floor."""
-CELL, CHANGE = 20, 7
-"""Change is judged in cells of this side (after enlarging), and must exceed this many grey levels."""
+CELL = 20
+"""Change is gathered in cells of this side, after enlarging."""
 TILE, OVERLAP = 768, 96
 """A face too tall for the overlap is large enough for the next level to see."""
 BUSY_PIXELS, BUSY_TURNS = 2_000_000, 5
@@ -40,12 +41,8 @@ class Level:
         if self._seen is None:
             self._seen, changed = small.copy(), np.ones(small.shape, np.uint8)
         else:
-            difference = cv2.absdiff(small, self._seen)
-            if cv2.minMaxLoc(difference)[1] <= CHANGE:
-                return []
-            noise = float(np.median(difference[::7, ::7]))
-            changed = (difference > np.clip(5 * noise, CHANGE, 3 * CHANGE)).view(np.uint8)
-        regions = self._around(changed & mask, size)
+            changed = changes(small, self._seen)
+        regions = self._around(changed & mask, size) if changed.any() else []
         for region in regions:
             self._remember(small, region)
         return regions
