@@ -60,7 +60,7 @@ class Search:
             level.next_s = frame.time_s + min(pixels / PIXELS_PER_S, LONGEST_REST_S)
             tiles = level.next_tiles(regions, may_skim=may_rest and level is self._levels[0])
             if swept := level.sweep_on(small):
-                tiles.append((swept, False))
+                tiles.append((swept, may_rest))
             each = in_parallel if pixels > TILE**2 else map
             for found in each(partial(self._search_or_skim, frame, level), tiles):
                 parts += found

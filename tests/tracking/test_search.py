@@ -93,10 +93,12 @@ def test_only_a_large_region_that_keeps_changing_is_skimmed(monkeypatch):
 def test_a_large_pictures_sweep_is_spread_over_many_searches(monkeypatch):
     monkeypatch.setenv("STREAMFACE_THREADS", "1")
     still = windy_frame(0, size=(1920, 1080))
-    work = work_of_searches(replace(still, time_s=float(time_s)) for time_s in range(60))
+    frames = [replace(still, time_s=float(time_s)) for time_s in range(60)]
+    work = work_of_searches(frames, may_rest=False)
     assert work[1:30].max() == 0
     assert work[30:].max() < 0.15
     assert work[30:].sum() == pytest.approx(1)
+    assert work_of_searches(frames)[30:].sum() < 0.5
 
 
 def test_light_that_drifted_before_a_spread_sweep_hides_no_faint_change_after_it():
