@@ -11,7 +11,8 @@ from av.video.frame import PictureType
 
 from streamface.errors import SourceError
 from streamface.ingest.clock import USUAL_PACE_S, Clock
-from streamface.ingest.frames import Frame, yuv_to_bgr
+from streamface.ingest.colours import declared_colours
+from streamface.ingest.frames import Frame
 from streamface.ingest.shapes import Declared, Shape
 
 warnings.filterwarnings("ignore", "The demuxer did not use")  # such as the TLS options, on a plain connection
@@ -21,7 +22,7 @@ SHORTEST_ARRIVAL_STEP_S = 1 / 60
 """Frames that a network held up arrive together, but were not filmed together."""
 _TEXT_CODECS = {"ansi", "bintext", "xbin", "idf"}  # FFmpeg will draw a text file as a video
 _READ_AS_THEY_ARE = {f"{kind}{chroma}p" for kind in ("yuv", "yuvj") for chroma in (420, 422, 444)}
-_BT709, _FULL_RANGE = 1, 2
+_FULL_RANGE = 2
 
 
 def video_streams(container: av.container.InputContainer) -> list[av.VideoStream]:
@@ -173,10 +174,10 @@ class Decoder:
             )
         if is_rgb:
             flat = Frame.from_bgr(picture.to_ndarray())
-            planes, to_bgr = [flat.luma, *flat.chroma], flat.to_bgr
+            planes, colours = [flat.luma, *flat.chroma], flat.colours
         else:
             planes = [np.frombuffer(p, np.uint8).reshape(p.height, p.line_size)[:, : p.width] for p in picture.planes]
             is_full = picture.color_range == _FULL_RANGE or picture.format.name.startswith("yuvj")
-            to_bgr = yuv_to_bgr(bt709=picture.colorspace == _BT709, full_range=is_full)
+            colours = declared_colours(picture.colorspace, is_full, picture.color_trc)
         wall_time = self._start_time + timedelta(seconds=time_s) if self._start_time else None
-        return Frame(self.index - 1, time_s, planes[0], (planes[1], planes[2]), to_bgr, wall_time, layout)
+        return Frame(self.index - 1, time_s, planes[0], (planes[1], planes[2]), colours, wall_time, layout)

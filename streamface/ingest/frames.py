@@ -2,29 +2,19 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache, partial
+from functools import partial
 from typing import Self
 
 import cv2
 import numpy as np
 
 from streamface import geometry
+from streamface.ingest.colours import Colours, declared_colours
 from streamface.ingest.fields import Mend, uncombed
 from streamface.ingest.layouts import Layout, resized
 
 WINDOW_FRAMES = 5
 """So many neighbouring frames are fused into one picture of a face."""
-
-
-@cache
-def yuv_to_bgr(*, bt709: bool, full_range: bool) -> np.ndarray:
-    """The 3x4 matrix of ITU-R BT.601 or BT.709."""
-    red, blue = (0.2126, 0.0722) if bt709 else (0.299, 0.114)
-    to_blue, to_red, green = 2 * (1 - blue), 2 * (1 - red), 1 - red - blue
-    matrix = np.array([[1, to_blue, 0], [1, -to_blue * blue / green, -to_red * red / green], [1, 0, to_red]])
-    if not full_range:
-        matrix *= [255 / 219, 255 / 224, 255 / 224]
-    return np.c_[matrix, -matrix @ [0 if full_range else 16, 128, 128]]
 
 
 @dataclass(frozen=True)
@@ -39,7 +29,7 @@ class Frame:
     time_s: float
     luma: np.ndarray
     chroma: tuple[np.ndarray, np.ndarray]
-    to_bgr: np.ndarray
+    colours: Colours
     wall_time: datetime | None = None
     layout: Layout | None = None
 
@@ -48,7 +38,7 @@ class Frame:
         cls, image: np.ndarray, index: int = 0, time_s: float = 0.0, wall_time: datetime | None = None
     ) -> Self:
         luma, red, blue = cv2.split(cv2.cvtColor(image, cv2.COLOR_BGR2YCrCb))
-        return cls(index, time_s, luma, (blue, red), yuv_to_bgr(bt709=False, full_range=True), wall_time)
+        return cls(index, time_s, luma, (blue, red), declared_colours(), wall_time)
 
     @property
     def size(self) -> tuple[int, int]:
@@ -86,7 +76,7 @@ class Frame:
         width, height = self.size
         right, bottom = min(right or width, width), min(bottom or height, height)
         size = max(1, round((right - left) * min(zoom, 1))), max(1, round((bottom - top) * min(zoom, 1)))
-        image = cv2.transform(cv2.merge(self._planes(left, top, right, bottom, size, mend)), self.to_bgr)
+        image = self.colours.bgr(cv2.merge(self._planes(left, top, right, bottom, size, mend)))
         return cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC) if zoom > 1 else image
 
     def _planes(

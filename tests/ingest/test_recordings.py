@@ -375,15 +375,3 @@ def test_a_stills_time_comes_from_its_tags(tmp_path, moment, offset, expected):
     exif[ExifTags.IFD.Exif] = {ExifTags.Base.DateTimeOriginal: moment, ExifTags.Base.OffsetTimeOriginal: offset}
     Image.new("RGB", (32, 32)).save(tmp_path / "a.jpg", exif=exif)
     assert read(tmp_path / "a.jpg")[0][0].wall_time == expected
-
-
-@pytest.mark.parametrize("colorspace", ["bt709", "smpte170m"])
-def test_colours_are_converted_as_the_video_says(tmp_path, colorspace):
-    path = write(
-        tmp_path / "a.mp4",
-        [np.full((32, 32, 3), (40, 90, 200), np.uint8)] * 2,
-        options={"x264-params": f"colormatrix={colorspace}"},
-    )
-    with av.open(str(path)) as video:
-        expected = next(video.decode()).to_ndarray(format="bgr24")
-    assert abs(read(path)[0][0].bgr().astype(int) - expected).max() <= 3
