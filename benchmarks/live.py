@@ -1,6 +1,7 @@
-"""Live cameras on real servers: the same people as from a file, overload, the alert's delay, and a soak.
+"""Live cameras on real servers: the same people as from a file, overload, the alert's delay, many at once, and a soak.
 
     python -m benchmarks.live keeping-up VIDEO WATCHLIST [--models DIR]
+    python -m benchmarks.live many [--cameras 4] [--models DIR]
     python -m benchmarks.live soak [--faults 200]
 
 It needs `mediamtx`, `mosquitto` and `mosquitto_sub` on the PATH, and uses only loopback.
@@ -23,9 +24,12 @@ import numpy as np
 import psutil
 
 import streamface
+from benchmarks import clips
 from benchmarks.figures import table
 from tests import footage
 from tests.servers import Broker, MediaServer, Publisher, Relay, Watching, Web, eventually
+
+WATCHED_S = 120
 
 
 class Delays(footage.Notes):
@@ -92,6 +96,30 @@ def keeping_up(args, scratch):
             ]
         )
     table(rows)
+
+
+def many(args, scratch):
+    """Mostly quiet 1080p cameras that all start, sweep and see someone at the same moments."""
+    with (
+        MediaServer(scratch) as server,
+        Publisher(server.url(), clips.quiet_1080p()),
+        Watching(
+            *(f"{server.url()}?camera={n}" for n in range(args.cameras)), watchlist=args.watchlist, models=args.models
+        ) as watching,
+    ):
+        watching.seen(args.cameras, state="opened")
+        began_s = time.process_time()
+        time.sleep(WATCHED_S)
+        cores = (time.process_time() - began_s) / WATCHED_S
+    ends = [event for event in footage.of_kind(watching.events, "source") if event.state == "ended"]
+    dropped, read = sum(end.dropped_frames for end in ends), sum(end.frames for end in ends)
+    named = sum(track.person is not None for track in footage.of_kind(watching.events, "track"))
+    table(
+        [
+            ["Cameras", "Cores in use", "Frames dropped", "Passes named"],
+            [args.cameras, f"{cores:.2f}", f"{dropped} of {dropped + read}", f"{named} of {2 * args.cameras}"],
+        ]
+    )
 
 
 def soak(args, scratch):
@@ -215,14 +243,16 @@ def soak(args, scratch):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["keeping-up", "soak"])
+    runs = {"keeping-up": keeping_up, "many": many, "soak": soak}
+    parser.add_argument("what", choices=runs)
     parser.add_argument("video", type=Path, nargs="?", default=footage.SAMPLE)
     parser.add_argument("watchlist", type=Path, nargs="?", default=footage.GALLERY)
     parser.add_argument("--models", default="builtin")
     parser.add_argument("--faults", type=int, default=200)
+    parser.add_argument("--cameras", type=int, default=4)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        (soak if args.what == "soak" else keeping_up)(args, Path(scratch))
+        runs[args.what](args, Path(scratch))
 
 
 if __name__ == "__main__":
