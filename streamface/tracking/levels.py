@@ -44,13 +44,9 @@ class Level:
             changed = changes(small, self._seen)
         regions = self._around(changed & mask, size) if changed.any() else []
         for region in regions:
-            self._remember(small, region)
+            left, top, right, bottom = (math.ceil(edge / self.shrink) for edge in region)
+            self._seen[top:bottom, left:right] = small[top:bottom, left:right]
         return regions
-
-    def _remember(self, small: np.ndarray, region: Rectangle) -> None:
-        assert self._seen is not None
-        left, top, right, bottom = (math.ceil(edge / self.shrink) for edge in region)
-        self._seen[top:bottom, left:right] = small[top:bottom, left:right]
 
     def _around(self, marks: np.ndarray, size: tuple[int, int]) -> list[Rectangle]:
         step = max(1, round(CELL / self.zoom / self.shrink))
@@ -61,24 +57,19 @@ class Level:
     def _tiles(self, region: Rectangle) -> Iterator[Rectangle]:
         return tiles(region, TILE / self.zoom, OVERLAP / self.zoom)
 
-    def sweep(self, mask: np.ndarray, size: tuple[int, int]) -> None:
+    def sweep(self, small: np.ndarray, mask: np.ndarray, size: tuple[int, int]) -> None:
         """Has all of the mask searched again: a large one by a tile at a time, so that a camera is not kept waiting."""
         regions = self._around(mask.copy(), size)
-        if sum(map(self.pixels, regions)) <= BUSY_PIXELS:
+        if self._seen is None or sum(map(self.pixels, regions)) <= BUSY_PIXELS:
             self._seen, self.next_s = None, -math.inf
         elif not self._unswept:
             self._unswept = [tile for region in regions for tile in self._tiles(region)]
-
-    def sweep_on(self, small: np.ndarray) -> Rectangle | None:
-        """The sweep's next tile, if any. Light that has drifted there no longer counts as noise."""
-        if not self._unswept:
-            return None
-        self._remember(small, self._unswept[-1])
-        return self._unswept.pop()
+            # Light that has drifted would go on counting as noise, and hide faint changes.
+            np.copyto(self._seen, small, where=changes(small, self._seen) == 0)
 
     def next_tiles(self, regions: list[Rectangle], *, may_skim: bool) -> list[tuple[Rectangle, bool]]:
-        """Each tile of the regions, and whether a skim will do for it this time."""
-        chosen, turn = [], self._busy_searches
+        """The sweep's next tile and each tile of the regions, and whether a skim will do for it this time."""
+        chosen, turn = [(self._unswept.pop(), may_skim)] if self._unswept else [], self._busy_searches
         are_busy = [may_skim and self.pixels(region) > BUSY_PIXELS for region in regions]
         self._busy_searches = turn + 1 if any(are_busy) else 0
         for region, is_busy in zip(regions, are_busy, strict=True):

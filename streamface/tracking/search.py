@@ -49,7 +49,7 @@ class Search:
             self._levels = levels_for(self._zoom, self._shrink, min(frame.size))
         elif frame.time_s >= self._sweep_s:
             for level in self._levels:
-                level.sweep(self._mask, frame.size)
+                level.sweep(small, self._mask, frame.size)
         self._sweep_s = (frame.time_s // SWEEP_EVERY_S + 1) * SWEEP_EVERY_S
         parts = []
         for level in self._levels:
@@ -59,8 +59,6 @@ class Search:
             pixels = sum(map(level.pixels, regions))
             level.next_s = frame.time_s + min(pixels / PIXELS_PER_S, LONGEST_REST_S)
             tiles = level.next_tiles(regions, may_skim=may_rest and level is self._levels[0])
-            if swept := level.sweep_on(small):
-                tiles.append((swept, may_rest))
             each = in_parallel if pixels > TILE**2 else map
             for found in each(partial(self._search_or_skim, frame, level), tiles):
                 parts += found

@@ -107,9 +107,18 @@ def test_light_that_drifted_before_a_spread_sweep_hides_no_faint_change_after_it
     faint[70:75, 150:155] = 120
     level.changed(before, mask, size)
     assert not level.changed(faint, mask, size)
-    level.sweep(mask, size)
-    assert len(list(iter(lambda: level.sweep_on(drifted), None))) > 1
+    level.sweep(drifted, mask, size)
+    assert not level.changed(drifted, mask, size)
     assert len(level.changed(faint, mask, size)) == 1
+
+
+def test_a_change_at_the_moment_that_a_spread_sweep_begins_is_searched_at_once():
+    level, size, mask = Level(2, 0, 70, 4), (1280, 720), np.ones((180, 320), np.uint8)
+    level.changed(small := 100 * mask, mask, size)
+    small[70:75, 150:155] = 120
+    level.sweep(small, mask, size)
+    ((left, top, right, bottom),) = level.changed(small, mask, size)
+    assert (left + right, top + bottom) == pytest.approx((1220, 580), abs=20)
 
 
 def test_a_spread_sweep_finds_still_faces_everywhere_even_if_it_outlasts_its_period(kit):
