@@ -28,7 +28,7 @@ from streamface.threads import cores
 FIRST_RETRY_S, LONGEST_RETRY_S, REFUSED_LOGIN_RETRY_S = 0.5, 30.0, 900.0
 MAX_DELAY_S, MAX_WAITING_FRAMES, MAX_WAITING_PACKETS = 0.5, 32, 2000
 FIRST_SEARCH_S = 3.0
-"""A stream begins with a burst, and with a search of its whole picture. Its frames may wait so long for those."""
+"""From a stream's first keyframe, its frames may wait so long, since the whole of that picture is searched."""
 ONLY_A_STILL = "that address gives one still picture, so most passers-by are missed: use the camera's video stream"
 _STILL_FORMATS = "image2", "jpeg_pipe", "png_pipe"
 
@@ -199,13 +199,16 @@ class _Reader:
             return
         waiting: Backlog[_Arrival] = Backlog(2 * MAX_DELAY_S, 1000, lambda _: True)
         # A playlist's first burst comes before any silence has shown how long its segments are.
-        due = time.monotonic() + (self._stream.timeout_s if container.format.name == "hls" else FIRST_SEARCH_S)
+        due = time.monotonic() + self._stream.timeout_s * (container.format.name == "hls")
+        has_begun = False
         with ThreadPoolExecutor(1, "streamface-decoder") as thread:
             decoding = thread.submit(self._decode, stream, waiting, lambda: waiting.dropped)
             try:
                 for packet in packets:
                     now = time.monotonic()
                     due, self._heard_at = max(due, now + (now - self._heard_at)), now
+                    if packet.is_keyframe and not has_begun:
+                        due, has_begun = max(due, now + FIRST_SEARCH_S), True
                     is_fresh_start = packet.is_keyframe or len(waiting) > MAX_WAITING_PACKETS
                     waiting.put(_Arrival(packet, now, due), is_fresh_start=is_fresh_start, due=due)
                     if decoding.done():
