@@ -15,6 +15,9 @@ import platformdirs
 
 from streamface.errors import OutputError, UsageError
 
+FIRST_ENTRY = b"header.npy"
+"""The name near the start of every file that `save_arrays` writes."""
+
 
 def cache_folder() -> Path:
     return Path(os.environ.get("STREAMFACE_CACHE") or platformdirs.user_cache_dir("streamface"))

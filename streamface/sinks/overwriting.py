@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from streamface.errors import UsageError
+from streamface.files import FIRST_ENTRY
 from streamface.ingest.photos import SUFFIXES, photo_format
 from streamface.ingest.recordings import Recording
 from streamface.settings import Settings
@@ -37,7 +38,8 @@ def _may_be_footage(path: Path) -> bool:
     if not path.is_file() or not os.access(path, os.R_OK):
         return False
     with path.open("rb") as file:
-        is_binary = 0 in file.read(64).rstrip(b"\0")  # a power cut can leave zeros at the end of a log
+        start = file.read(64).rstrip(b"\0")  # a power cut can leave zeros at the end of a log
+    is_binary = 0 in start and FIRST_ENTRY not in start
     video = Recording(path.name, path.resolve())
     return bool(is_binary or photo_format(path) or video.count_videos()) and video.comment() != ANNOTATED
 

@@ -112,7 +112,9 @@ def test_a_reader_that_leaves_early_causes_no_traceback(options):
         assert b"Error" not in process.stderr.read()
 
 
-@pytest.mark.parametrize(("prefix", "status"), [(["setsid", "--ctty"], 130), (["nohup"], None)])
+@pytest.mark.parametrize(
+    ("prefix", "status"), [(["env", "--default-signal=HUP", "setsid", "--ctty"], 130), (["nohup"], None)]
+)
 def test_a_closed_terminal_ends_a_watch_gently_unless_it_runs_under_nohup(tmp_path, clip, prefix, status):
     lines, (screen, terminal) = tmp_path / "a.jsonl", os.openpty()
     sources, outputs = [clip, f"webcam:{tmp_path}/video9"], ["--jsonl", lines, "--report", tmp_path / "a.html"]
@@ -124,6 +126,7 @@ def test_a_closed_terminal_ends_a_watch_gently_unless_it_runs_under_nohup(tmp_pa
         process.send_signal(signal.SIGHUP)  # as a shell passes it on
         with suppress(subprocess.TimeoutExpired):
             process.wait(60 if status else 1)
-        assert process.poll() == status
+        ended_with = process.poll()
         process.terminate()
+    assert ended_with == status
     assert EILEEN in (tmp_path / "a.html").read_text()
