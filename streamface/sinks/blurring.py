@@ -12,19 +12,26 @@ import numpy as np
 from streamface import geometry
 from streamface.ingest.frames import Frame
 from streamface.tracking.search import Search
+from streamface.tracking.track import FASTEST_WIDTHS_PER_S
 
 LINGER_S = 0.5
 """A blur begins this long before a face is found and stays this long after, since it shows before and after."""
 FINE_SEARCHES_PER_S, COARSE_PX = 10, 32
 """Faces this wide are looked for in every frame, and smaller ones so often."""
-MARGIN = 0.3
-"""Of a face's size. The blurs of two fine searches then meet, up to a speed of 16 face widths a second."""
+MARGIN, MEETING_WIDTHS = 0.3, 1.4
+"""Of a face's size. The blurs of two fine searches meet if the face has moved no further than the second."""
 
 
 class _Face(NamedTuple):
     box: np.ndarray
     seen_s: float
     was_named: bool
+
+
+class _Waiting(NamedTuple):
+    frame: Frame
+    named: np.ndarray
+    boxes: list[np.ndarray]
 
 
 def with_unnamed_faces(
@@ -35,26 +42,42 @@ def with_unnamed_faces(
 ) -> Iterator[tuple[Frame, list[np.ndarray]]]:
     """Each frame with the boxes to blur. Frames wait a while, for faces that are found only in later ones."""
     fine, coarse, faces = search_for(min(min_face, 8)), search_for(COARSE_PX), list[_Face]()
-    waiting: deque[tuple[Frame, np.ndarray, list[np.ndarray]]] = deque()
-    for frame, is_due in _with_turns(frames):
-        named, known = named_at(frame.time_s), [face.box for face in faces]
-        faces = _still_there(fine if is_due else coarse, frame, faces, named)
-        boxes = [face.box for face in faces if not face.was_named]
-        if fresh := _apart_from(boxes, known):
-            for _, named_then, boxes_then in waiting:
-                boxes_then += _apart_from(fresh, named_then)
-        waiting.append((frame, named, _apart_from(boxes, named)))
-        while frame.time_s - waiting[0][0].time_s >= LINGER_S:
+    waiting, found = deque[_Waiting](), list[_Face]()
+    for turn in _turns(frames):
+        for frame in turn:
+            named, known = named_at(frame.time_s), [face.box for face in faces]
+            faces = _still_there(fine if frame is turn[-1] else coarse, frame, faces, named)
+            boxes = [face.box for face in faces if not face.was_named]
+            if fresh := _apart_from(boxes, known):
+                for earlier in waiting:
+                    earlier.boxes.extend(_apart_from(fresh, earlier.named))
+            waiting.append(_Waiting(frame, named, _apart_from(boxes, named)))
+        before, found = found, [face for face in faces if face.seen_s == frame.time_s and not face.was_named]
+        for face in (*_far_from(before, found), *_far_from(found, before)):
+            _chase(face, fine, list(waiting)[-len(turn) : -1])
+        while frame.time_s - waiting[0].frame.time_s >= LINGER_S:
             yield waiting.popleft()[::2]
     yield from (each[::2] for each in waiting)
 
 
-def _with_turns(frames: Iterable[Frame]) -> Iterator[tuple[Frame, bool]]:
-    """Whether each frame is due a fine search. The last one always is."""
-    for _, group in itertools.groupby(frames, lambda frame: math.ceil(frame.time_s * FINE_SEARCHES_PER_S - 1e-3)):
-        *between, last = group
-        yield from ((frame, False) for frame in between)
-        yield last, True
+def _turns(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
+    """The frames in runs, of which each one's last is due a fine search."""
+    groups = itertools.groupby(frames, lambda frame: math.ceil(frame.time_s * FINE_SEARCHES_PER_S - 1e-3))
+    return (list(group) for _, group in groups)
+
+
+def _far_from(faces: list[_Face], others: list[_Face]) -> Iterator[_Face]:
+    centres_xy = geometry.centres(np.reshape([other.box for other in others], (-1, 4)))
+    for face in faces:
+        if (np.linalg.norm(centres_xy - geometry.centres(face.box), axis=1) > MEETING_WIDTHS * face.box[2]).all():
+            yield face
+
+
+def _chase(face: _Face, search: Search, between: list[_Waiting]) -> None:
+    """A face that came, went or ran between two fine searches is looked for in each frame that they left out."""
+    for frame, named, boxes in between:
+        moved_widths = FASTEST_WIDTHS_PER_S * abs(frame.time_s - face.seen_s)
+        boxes += _apart_from(search.around(frame, face.box, moved_widths=moved_widths).boxes_xywh, named)
 
 
 def _still_there(search: Search, frame: Frame, faces: list[_Face], named: np.ndarray) -> list[_Face]:

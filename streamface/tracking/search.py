@@ -64,9 +64,9 @@ class Search:
                 parts += found
         return self._allowed(distinct(Faces.join(parts)), frame)
 
-    def around(self, frame: Frame, box_xywh: np.ndarray) -> Faces:
+    def around(self, frame: Frame, box_xywh: np.ndarray, *, moved_widths: float = 0) -> Faces:
         """A closer look at where a known face should be, enlarged to suit it. Any thread may ask for one."""
-        reach = 1.5 * box_xywh[2]
+        reach = (1.5 + moved_widths) * box_xywh[2]
         (x, y), (width, height) = geometry.centres(box_xywh), frame.size
         left, top = max(0, int(x - reach) // 2 * 2), max(0, int(y - reach) // 2 * 2)
         right, bottom = min(width, int(x + reach)), min(height, int(y + reach))

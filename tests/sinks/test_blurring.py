@@ -34,6 +34,13 @@ def test_a_face_that_hurries_by_is_hidden_in_every_frame(fps, width_px, widths_p
     assert [hidden_share(boxes, x, width_px) for boxes, x in zip(found, xs, strict=True)] == [1] * len(xs)
 
 
+@pytest.mark.parametrize(("fps", "widths_per_s", "first_x"), [(15, 28, -30), (30, 28, -25), (30, 40, -50)])
+def test_a_small_runner_is_hidden_from_one_edge_of_the_picture_to_the_other(fps, widths_per_s, first_x):
+    xs = np.arange(first_x, SIZE[0] + 60, 14 * widths_per_s / fps)
+    found = boxes_in(film(lambda t: [(GRACE, xs[t], Y, 14)], len(xs), size=SIZE), fps)
+    assert min(hidden_share(boxes, x, 14) for boxes, x in zip(found, xs, strict=True) if 7 <= x <= SIZE[0] - 7) > 0.9
+
+
 def test_a_face_is_hidden_from_before_it_is_found_and_for_as_long_as_it_holds_still():
     images = [picture([], size=SIZE)] * 31 + [picture([(GRACE, 90, Y, 14)], size=SIZE)] * 60
     shares = [hidden_share(boxes, 90, 14) for boxes in boxes_in(images)]
