@@ -20,6 +20,17 @@ from streamface.settings import Settings
 from streamface.sinks.pictures import portrait
 
 MAX_UPLOAD_BYTES, MAX_NAME_BYTES = 100_000_000, 200
+VIEW_CACHES = (".DS_Store", "Thumbs.db")
+"""What a file manager remembers of a folder's photos, and can make again."""
+
+
+def _remove_if_spent(folder: Path) -> None:
+    with suppress(OSError):
+        left = list(folder.iterdir())
+        if all(path.name in VIEW_CACHES for path in left):
+            for path in left:
+                path.unlink()
+            folder.rmdir()
 
 
 class Editor:
@@ -102,14 +113,10 @@ class Editor:
                 photo.path for each, photo in self._photos.items() if photo.person == person and key in (None, each)
             ]
             for path in paths:
-                link = next(
-                    (folder for folder in path.parents if folder.is_symlink() and folder.parent == self._folder), None
-                )
-                (link if link and key is None else path).unlink(
-                    missing_ok=True
-                )  # a linked folder's photos belong elsewhere
-                if path.parent != self._folder:
-                    with suppress(OSError):
-                        path.parent.rmdir()
+                folders = path.parents[: path.parents.index(self._folder)]
+                is_linked = bool(folders) and folders[-1].is_symlink()  # a linked folder's photos belong elsewhere
+                (folders[-1] if is_linked and key is None else path).unlink(missing_ok=True)
+                for folder in () if is_linked else folders:
+                    _remove_if_spent(folder)
             self._enrolled()  # their templates leave the cache now
             return bool(paths)
