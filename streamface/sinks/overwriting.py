@@ -25,23 +25,24 @@ def check_outputs(outputs: dict[str, Path], inputs: Iterable[Path], settings: Se
             raise UsageError(f"--{name} {path} is also an input: it would be a photo in the watchlist")
         if name != "store" and _is_inside(path, settings.store) and ".sqlite" in path.name:
             raise UsageError(f"--{name} {path} is part of the store")
-        if _may_be_footage(path):  # as after `--csv *.mp4`, where the first recording is taken for the output
-            raise UsageError(f"--{name} would replace {path}, which may be a recording or photo: give a new name")
+        if _is_precious(path, name):  # as after `--csv *.mp4`, where the first recording is taken for the output
+            raise UsageError(f"--{name} would replace {path}, which may be footage or a model: give a new name")
 
 
 def _is_inside(path: Path, folder: Path | None) -> bool:
     return folder is not None and path.resolve().is_relative_to(folder.resolve())
 
 
-def _may_be_footage(path: Path) -> bool:
-    """A recording that we cannot read may yet be mended or decrypted, so no other binary file is ours to replace."""
+def _is_precious(path: Path, option: str) -> bool:
+    """A recording that we cannot read may yet be mended, so an option replaces only a binary file of its own kind."""
     if not path.is_file() or not os.access(path, os.R_OK):
         return False
     with path.open("rb") as file:
         start = file.read(64).rstrip(b"\0")  # a power cut can leave zeros at the end of a log
-    is_binary = 0 in start and FIRST_ENTRY not in start
     video = Recording(path.name, path.resolve())
-    return bool(is_binary or photo_format(path) or video.count_videos()) and video.comment() != ANNOTATED
+    if (option == "out" and FIRST_ENTRY in start) or (option == "annotate" and video.comment() == ANNOTATED):
+        return False
+    return bool(0 in start or photo_format(path) or video.count_videos())
 
 
 def _identity(path: Path) -> object:

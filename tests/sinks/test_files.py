@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import streamface
+from streamface.running.matchers import SHIPPED
 from streamface.sinks.labels import font_for
 from streamface.sinks.wording import clock, odds, printable
 from tests import footage
@@ -111,6 +112,13 @@ def test_a_recording_that_was_cut_off_before_its_index_is_not_replaced(tmp_path,
     (tmp_path / "cut.mp4").write_bytes(clip.read_bytes().partition(b"moov")[0])
     with pytest.raises(streamface.UsageError, match="would replace"):
         watch(clip, csv=tmp_path / "cut.mp4")
+
+
+def test_an_output_replaces_no_calibration_and_no_other_options_video(tmp_path, clip):
+    watch(clip, annotate=tmp_path / "a.mp4", to_s=0.2)
+    for path in (tmp_path / "a.mp4", SHIPPED.copy_into(tmp_path)):
+        with pytest.raises(streamface.UsageError, match="would replace"):
+            watch(clip, csv=path)
 
 
 def test_a_second_run_replaces_the_outputs_of_the_first(tmp_path, clip):
