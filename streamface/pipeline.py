@@ -63,7 +63,8 @@ def _run_ahead[T](stage: Iterator[T], source: Source, depth: int) -> Iterable[T]
 def steps_in(source: Source, kit: Kit, stop: threading.Event) -> Iterator[Step | SourceEvent]:
     """Ingest, detect and track."""
     frames, search = _run_ahead(source.feed.read(stop), source, 4), kit.search(source)
-    found = _run_ahead(searched(frames, search), source, 8)
+    is_still = isinstance(source.feed, Recording) and source.feed.is_still
+    found = _run_ahead(searched(frames, search, may_rest=not is_still), source, 8)
     yield from _run_ahead(Tracker(search).steps(found), source, 32)
 
 

@@ -1,4 +1,4 @@
-"""Tells what has changed between two small pictures from the noise of a camera, which grows in the dark."""
+"""Tells what has changed between two small pictures from a camera's noise, and from a change of its exposure."""
 
 import cv2
 import numpy as np
@@ -8,6 +8,22 @@ FAINT_LEVELS, SHARP_LEVELS, SURE_LEVELS = 5, 7, 21
 FAINT_NOISES, SHARP_NOISES = 4, 8
 FEWEST_FAINT = 3
 """Of a pixel and its eight neighbours. Noise seldom makes a patch, and even the smallest face does."""
+LEAST_SHIFT_LEVELS, MOST_GAIN = 4, 1.4
+"""A smaller change of light passes for noise, and a greater one may show a face that could not be seen before."""
+TONES, FEWEST_SAMPLES = 8, 160
+
+
+def relit(before: np.ndarray, small: np.ndarray) -> np.ndarray | None:
+    """`before` in the light of `small`, if most of it got lighter or darker, and one tone curve explains that."""
+    old, new = (each[::7, ::7].ravel().astype(np.int16) for each in (before, small))
+    shift = abs(np.median(new - old))
+    dimmer, brighter = sorted(np.median([old, new], 1))
+    if shift < LEAST_SHIFT_LEVELS or brighter > MOST_GAIN * dimmer or len(old) < FEWEST_SAMPLES:
+        return None
+    bands = np.argsort(old)[: len(old) // TONES * TONES].reshape(TONES, -1)
+    tones, gains = np.median(old[bands], 1), np.median(new[bands] / old[bands].clip(1), 1)
+    curve = (np.arange(256) * np.interp(np.arange(256), tones, gains)).round().clip(0, 255).astype(np.uint8)
+    return cv2.LUT(before, curve) if np.median(abs(new - curve[old])) <= shift / 2 else None
 
 
 def changes(small: np.ndarray, before: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from streamface.tracking.change import changes
+from streamface.tracking.change import changes, relit
 from streamface.tracking.rectangles import Rectangle, area, blobs, enclosing, tiles
 
 SMALLEST_SEEN_PX, LARGEST_SEEN_PX = 16, 140
@@ -30,7 +30,8 @@ class Level:
     shrink: int
     next_s: float = -math.inf
     _seen: np.ndarray | None = None
-    _busy_searches: int = 0
+    _busy_searches: int = 1
+    """How many in a row. A video's opening is skimmed too: whoever moves after it is searched for in full."""
     _unswept: list[Rectangle] = field(default_factory=list)
 
     def pixels(self, region: Rectangle) -> float:
@@ -40,6 +41,8 @@ class Level:
         """Rectangles around what differs, within the mask, from when it was last asked, with room for a face."""
         if self._seen is None:
             self._seen, changed = small.copy(), np.ones(small.shape, np.uint8)
+        elif (before := relit(self._seen, small)) is not None:
+            self._seen, changed = small.copy(), changes(small, before)
         else:
             changed = changes(small, self._seen)
         regions = self._around(changed & mask, size) if changed.any() else []

@@ -75,13 +75,15 @@ def _tick_at(time_s: float) -> int:
     return math.floor(time_s * SEARCHES_PER_S + 1e-3)
 
 
-def searched(feed: Iterable[Frame | SourceEvent], search: Search) -> Iterator[tuple[Frame, Faces | None] | SourceEvent]:
+def searched(
+    feed: Iterable[Frame | SourceEvent], search: Search, *, may_rest: bool = True
+) -> Iterator[tuple[Frame, Faces | None] | SourceEvent]:
     """Each frame with what a search found in it, if one was due. That needs no track, so it can run ahead of them."""
     tick = -1
     for item in feed:
         if isinstance(item, Frame):
             is_due = tick != (tick := _tick_at(item.time_s))
-            yield item, search(item) if is_due else None
+            yield item, search(item, may_rest=may_rest) if is_due else None
         else:
             yield item
 

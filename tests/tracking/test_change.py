@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from streamface.tracking.change import changes
+from streamface.tracking.change import changes, relit
 
 
 def noisy_pair(deviation, seed):
@@ -26,3 +26,26 @@ def test_one_pixel_is_a_change_if_it_is_sharp():
     small, before = noisy_pair(0, 0)
     small[10, 10], small[20, 20] = 66, 68
     assert np.argwhere(changes(small, before)).tolist() == [[20, 20]]
+
+
+SHADES = np.random.default_rng(0).uniform(0.1, 0.75, (270, 480))
+
+
+def exposed(gain=1.0, gamma=1.0):
+    return (255 * gain * SHADES**gamma).round().astype(np.uint8)
+
+
+@pytest.mark.parametrize(("gain", "gamma"), [(0.75, 1), (1.06, 1), (1.3, 1), (1, 0.8), (1, 1.2)])
+def test_a_change_of_exposure_neither_counts_nor_hides_a_faint_face(gain, gamma):
+    small = exposed(gain, gamma)
+    small[100:103, 200:202] += 9
+    small[:, :20] = 250
+    changed = changes(small, relit(exposed(), small))
+    assert changed[100:103, 200:202].all()
+    assert changed[:, 20:].sum() == 6
+
+
+def test_noise_a_lamp_and_another_scene_are_no_change_of_exposure():
+    assert relit(*noisy_pair(10, 0)) is None
+    assert relit(exposed(0.3), exposed()) is None
+    assert relit(exposed(), exposed(1.2)[::-1]) is None

@@ -2,6 +2,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
@@ -67,27 +68,42 @@ def windy_frame(index, faces=(), size=(1280, 720)):
 
 
 def work_of_searches(frames, **options):
-    """The pixels shown to the detector for each frame, as shares of the first frame's."""
-    pixels = []
+    """The pixels shown to the detector for each frame, as shares of a full search."""
+    frames, pixels = list(frames), [0]
 
     def detector(image, score):
         pixels[-1] += image.shape[0] * image.shape[1]
         return Faces.join([])
 
+    Search(detector, 8)(frames[0], may_rest=False)
     search = Search(detector, 8)
     for frame in frames:
         pixels.append(0)
         search(frame, **options)
-    return np.divide(pixels, pixels[0])
+    return np.divide(pixels[1:], pixels[0])
 
 
-def test_only_a_large_region_that_keeps_changing_is_skimmed(monkeypatch):
+def test_only_a_large_region_is_skimmed_at_the_opening_or_while_it_keeps_changing(monkeypatch):
     monkeypatch.setenv("STREAMFACE_THREADS", "1")
-    assert work_of_searches(map(windy_frame, range(4)))[1:].max() < 0.65
+    assert work_of_searches(map(windy_frame, range(4))).max() < 0.65
     assert work_of_searches(map(windy_frame, range(4)), may_rest=False).min() == 1
     assert work_of_searches(windy_frame(index, size=(640, 360)) for index in range(4)).min() == 1
     gust = (Frame.from_bgr(footage.leaves(4 * (index == 2), (1280, 720)), index, index) for index in range(3))
-    assert work_of_searches(gust).tolist() == [1, 0, 1]
+    assert work_of_searches(gust)[1:].tolist() == [0, 1]
+
+
+def test_a_camera_that_hunts_for_its_exposure_is_not_searched_again():
+    image = footage.leaves(0, (640, 360))
+    frames = [Frame.from_bgr(cv2.convertScaleAbs(image, alpha=1 + 0.25 * np.sin(n)), n, n) for n in range(25)]
+    assert work_of_searches(frames)[1:].sum() < 0.1
+
+
+def test_a_large_still_is_searched_in_full_and_a_videos_opening_finds_those_who_stand_still(tmp_path, monkeypatch):
+    image = footage.picture([(GRACE, x, 200, 12) for x in (100, 500, 1100)], size=(1280, 720))
+    assert len(tracks(footage.write(tmp_path / "a.mp4", [image] * 5))) == 3
+    monkeypatch.setattr(Search, "_skim", lambda *_: [])
+    cv2.imwrite(str(tmp_path / "a.png"), image)
+    assert len(tracks(tmp_path / "a.png")) == 3
 
 
 def test_a_large_pictures_sweep_is_spread_over_many_searches(monkeypatch):
@@ -101,10 +117,11 @@ def test_a_large_pictures_sweep_is_spread_over_many_searches(monkeypatch):
     assert work_of_searches(frames)[30:].sum() < 0.5
 
 
-def test_light_that_drifted_before_a_spread_sweep_hides_no_faint_change_after_it():
+def test_light_that_drifted_unevenly_before_a_spread_sweep_hides_no_faint_change_after_it():
     level, size, mask = Level(2, 0, 70, 4), (1280, 720), np.ones((180, 320), np.uint8)
-    before, drifted, faint = 100 * mask, 110 * mask, 110 * mask
-    faint[70:75, 150:155] = 120
+    before, drifted = 100 * mask, np.linspace(86, 114, 320).astype(np.uint8) * mask
+    faint = drifted.copy()
+    faint[70:75, 150:155] += 10
     level.changed(before, mask, size)
     assert not level.changed(faint, mask, size)
     level.sweep(drifted, mask, size)
