@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import lap
 import numpy as np
 
 from streamface import geometry
@@ -22,7 +23,7 @@ RECHECK_S = 0.5
 NEIGHBOURS_S, UNCHANGED_LIKENESS = 0.3, 0.95
 """Frames further apart need not show the same person, so they share a window only where the face is unchanged."""
 LIKELY_SCORE = 0.65
-NO_MATCH = 1e6
+NO_MATCH = 1e4
 
 
 @dataclass(frozen=True)
@@ -53,14 +54,11 @@ def place_of(time_s: float, box_xywh: np.ndarray) -> Place:
 
 
 def assign(costs: np.ndarray) -> list[tuple[int, int]]:
-    """The (row, column) pairs of least total cost, leaving out those that cost `NO_MATCH`."""
-    possible = costs < NO_MATCH
-    favourites = {int(costs[:, column].argmin()): int(column) for column in np.flatnonzero(possible.any(0))}
-    if len(favourites) == possible.any(0).sum():  # no two columns want the same row
-        return list(favourites.items())
-    from scipy.optimize import linear_sum_assignment  # slow to import, and most footage never needs it
-
-    return [(row, column) for row, column in zip(*linear_sum_assignment(costs), strict=True) if possible[row, column]]
+    """As many (row, column) pairs as can be, at the least total cost, leaving out those that cost `NO_MATCH`."""
+    if not costs.size:
+        return []
+    columns = lap.lapjv(costs, extend_cost=True, cost_limit=NO_MATCH / 2)[1]  # SciPy's takes 0.4 s to import
+    return [(row, column) for row, column in enumerate(columns.tolist()) if column >= 0]
 
 
 def _needs_closer_look(track: Track, frame: Frame) -> bool:

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.optimize import linear_sum_assignment
 
 from streamface.ingest.frames import Frame
 from streamface.tracking.search import Search
@@ -153,6 +154,14 @@ def test_a_lost_face_is_looked_for_ever_more_rarely(kit):
 def test_assignment_is_optimal_not_greedy():
     assert sorted(assign(np.array([[1, 2, NO_MATCH], [1.5, NO_MATCH, NO_MATCH]]))) == [(0, 1), (1, 0)]
     assert assign(np.zeros((0, 2))) == []
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_assignment_is_scipys(seed):
+    rng = np.random.default_rng(seed)
+    costs = rng.uniform(0, 6, rng.integers(1, 40, 2))
+    costs[rng.random(costs.shape) < rng.uniform(0.5, 1)] = NO_MATCH
+    assert assign(costs) == [pair for pair in zip(*linear_sum_assignment(costs), strict=True) if costs[pair] < NO_MATCH]
 
 
 @pytest.mark.parametrize(("x", "y", "width"), [(90, 60, 20), (-4, -7, 31), (185, 120, 15), (10, -30, 170)])
