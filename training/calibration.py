@@ -1,4 +1,4 @@
-"""Step 7: make the shipped calibrations, on people that no shipped model was trained on.
+"""Step 8: make the shipped calibrations, on people that no shipped model was trained on.
 
 python -m training.calibration DATA streamface/models/weights/calibration.npz
 """

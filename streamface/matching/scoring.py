@@ -9,6 +9,7 @@ from streamface.events import Candidate
 from streamface.matching import cohort
 from streamface.matching.calibration import Calibration
 from streamface.matching.evidence import SAME_FACE, SURELY_SAME_FACE, Aspect, Evidence, Probe
+from streamface.matching.shading import shading_factor, shading_of
 from streamface.matching.tails import chance_of_any
 from streamface.matching.templates import SIZES_PX, Comparer, Templates, are_poor, blur_factor, chosen, cover_factor
 from streamface.matching.watchlist import Watchlist
@@ -156,9 +157,10 @@ class Matcher:
         factors = blur_factor(photos) * cover_factor(photos, probe.clarity) * found.guise_factors
         is_rare = log_chances < math.log(USUAL_CHANCE_OF_POOR_PHOTO)
         log_chances = np.minimum(log_chances + np.log(factors), 0)
-        order = np.lexsort((-scores, log_chances))[:CANDIDATES]
+        order = np.lexsort((-scores, log_chances))
         candidates = tuple(
-            Candidate(names[rows[each]], round(-float(log_chances[each]) / math.log(10), 3)) for each in order
+            Candidate(names[rows[each]], round(-float(log_chances[each]) / math.log(10), 3))
+            for each in order[:CANDIDATES]
         )
         rival = self.watchlist.twin_of.get(candidates[0].person)
         if (
@@ -169,10 +171,11 @@ class Matcher:
             rival = candidates[1].person
         is_covered = found.guised_excess > GUISED_PROBE_ABOVE
         is_poor = size < POOR_SIZE_PX or not self.calibration.is_clear(probe) or probe.is_smeared or is_covered
-        chance = chance_of_any(log_chances[order[0]], people)
-        is_usual = chance > _usual_chance(found.guised_excess, len(names))
+        is_usual = chance_of_any(log_chances[order[0]], people) > _usual_chance(found.guised_excess, len(names))
         is_low = bool(not is_poor and is_usual and found.whole_best < fit.floors[self._reconstructor])
         suits_poor_photo = is_low and _has_poor_photo(chosen(photos, is_rare), self.calibration)
+        shared_light = shading_factor(photos["shading"][order], shading_of(probe.face))
+        chance = chance_of_any(log_chances[order[0]] + math.log(shared_light), people)
         return Scores(candidates, chance, rival, is_low, is_poor, suits_poor_photo)
 
     def shortlist(self, probe: Probe, size: int, count: int) -> Shortlist:

@@ -12,6 +12,7 @@ from benchmarks.coverings import LIKEWISE, balaclava, cap_and_scarf, heavy_frame
 from streamface.events import Candidate, Observer, Sighting
 from streamface.ingest.sources import find_sources
 from streamface.learning.people import face_of
+from streamface.matching import shading
 from streamface.matching.evidence import Probe
 from streamface.matching.passes import Pass
 from streamface.matching.scoring import Matcher, Scores, counted_length
@@ -26,6 +27,7 @@ from streamface.running.matchers import Matchers, find_calibration
 from streamface.settings import Camera, Settings
 from tests import footage
 from tests.footage import BOTH, EILEEN, GALLERY, GRACE, film, named, of_kind, tracks, watch, write
+from training.shadows import in_light
 
 
 def matcher_of(kit, watchlist):
@@ -83,6 +85,15 @@ def test_a_stranger_is_not_named_however_they_are_seen(tmp_path, gallery, width_
 def test_a_stranger_is_not_named_for_wearing_what_a_listed_person_wore(kit, covering, listed):
     photo, seen = (face_of(covering(footage.head(name))) for name in (listed, *BOTH - {listed}))
     assert scores_of(kit, find_calibration(kit, None), seen, photo).chance > 0.01
+
+
+def test_a_shared_harsh_light_raises_the_chance_and_leaves_the_candidates_alone(kit, monkeypatch):
+    seen, photo = (face_of(in_light(footage.head(EILEEN), (75, 35), ambient=ambient)) for ambient in (0.1, 0.2))
+    allowing = scores_of(kit, find_calibration(kit, None), seen, photo)
+    monkeypatch.setattr(shading, "MOST_FACTOR", 1)
+    plain = scores_of(kit, find_calibration(kit, None), seen, photo)
+    assert allowing.chance == pytest.approx(200 * plain.chance, rel=0.01)
+    assert allowing.candidates == plain.candidates
 
 
 def test_a_face_in_a_guise_rules_no_one_out(kit, ready_to_rule_out):

@@ -1,0 +1,90 @@
+"""False alarms where the list and every stranger are under one harsh lamp, with real shadows.
+
+    python -m benchmarks.lamps FACES --models DIR|builtin
+
+FACES holds yale_b and lfw_test. Yale's photos show only the inside of a face, so each is set into another's head.
+"""
+
+import argparse
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from benchmarks.coverings import oval
+from benchmarks.false_alarms import Bench
+from benchmarks.figures import table
+from streamface import geometry
+from streamface.events import Observer
+from streamface.learning.people import HEAD_GRID, HEAD_SIDE, photos_by_person, read_all
+from streamface.matching.portraits import read_portrait
+from streamface.matching.templates import chosen, shrunk
+from streamface.matching.verdicts import RECORDED_SHARES
+from streamface.pipeline import Kit
+from streamface.settings import Settings
+from streamface.threads import one_thread_each
+
+LAMPS = {
+    "At the camera": "A+000E+00",
+    "45° up": "A+000E+45",
+    "65° up, 35° aside": "A-035E+65",
+    "Overhead": "A+000E+90",
+    "70° aside": "A-070E+00",
+    "45° up, 70° aside": "A-070E+45",
+    "40° down, 50° aside": "A-050E-40",
+}
+WIDTHS_PX, LIST_LENGTHS, RATES = (14, 28), (1, 2, 5), (0.001, 0.01)
+INSIDE = cv2.GaussianBlur(oval(72, 33, 37).astype(np.float32), (0, 0), 3)
+
+
+def set_into(head, photo, pose):
+    inside = geometry.sample(cv2.imread(photo, cv2.IMREAD_GRAYSCALE), geometry.compose(pose, HEAD_GRID), HEAD_SIDE)
+    face = 255 * (1.2 * inside / 255 + 0.03) ** 0.7  # a little daylight, and a camera's tone curve
+    around = cv2.cvtColor(head, cv2.COLOR_BGR2GRAY).astype(float)
+    around *= (face * INSIDE).sum() / (around * INSIDE).sum()
+    return cv2.cvtColor((around + (face - around) * INSIDE).clip(0, 255).astype(np.uint8), cv2.COLOR_GRAY2BGR)
+
+
+def shares_named(bench, filmings, crops, length):
+    """Everyone is on one list of this `length`, and a stranger to the others."""
+    chances = np.concatenate(
+        [
+            bench.chances(probes[:first] + probes[first + length :], chosen(crops, np.s_[first : first + length]))
+            for probes in filmings
+            for first in range(0, len(probes) - length + 1, length)
+        ]
+    )
+    return [f"{100 * np.mean(chances <= RECORDED_SHARES.final * rate):.1f}" for rate in RATES]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("faces", type=Path)
+    parser.add_argument("--models", type=Path, required=True)
+    args = parser.parse_args()
+    bench = Bench(Kit.load(Settings(models=args.models), Observer()))
+    frontal = {
+        person: [person / f"{LAMPS['At the camera']}.png"]
+        for person in sorted((args.faces / "yale_b").iterdir())
+        if all((person / f"{lamp}.png").exists() for lamp in LAMPS.values())
+    }
+    people = read_all(frontal, partial(read_portrait, networks=bench.kit.networks), Observer())
+    hosts = bench.heads(
+        {name: paths[:1] for name, paths in list(photos_by_person(args.faces / "lfw_test").items())[:50]}
+    )
+    rows = [[f"Lamp, on {len(people)} people", *(f"{n} listed, % at {rate}" for n in LIST_LENGTHS for rate in RATES)]]
+    for name, lamp in LAMPS.items():
+        heads = [
+            set_into(host, person / f"{lamp}.png", portrait.pose)
+            for (host,), (person, (portrait,)) in zip(hosts.values(), people.items(), strict=False)
+        ]
+        filmings = [bench.probes(heads, width_px) for width_px in WIDTHS_PX]
+        crops = bench.templates(heads, partial(shrunk, width_px=40))
+        rows.append([name, *(share for n in LIST_LENGTHS for share in shares_named(bench, filmings, crops, n))])
+    table(rows)
+
+
+if __name__ == "__main__":
+    with one_thread_each():
+        main()

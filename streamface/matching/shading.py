@@ -1,0 +1,45 @@
+"""The pattern of light and shadow on a face. Strangers under one harsh lamp score far higher against each other."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+
+from streamface.files import load_arrays
+from streamface.models.catalog import WEIGHTS
+
+KIND, VERSION = "shading model", 1
+EYES_TO_MOUTH, SIDE = np.s_[40:100, 28:84], 14
+USUAL_SHARED, FACTOR, MOST_FACTOR = 1.8, 30, 200
+"""Two photos from different days seldom share more than the first. Each unit beyond it costs the second.
+
+The third keeps the rate under the harshest real shadows tried, where more would only lose true matches.
+"""
+
+
+def brightness(face: np.ndarray) -> np.ndarray:
+    """The middle of an aligned face, coarsely, as shares of its mean."""
+    grey = cv2.cvtColor(np.asarray(face[EYES_TO_MOUTH], np.float32), cv2.COLOR_BGR2GRAY)
+    cells = cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA).ravel()
+    return cells / max(cells.mean(), 1)
+
+
+@cache
+def _model() -> dict[str, np.ndarray]:
+    return load_arrays(WEIGHTS / "shading.npz", KIND, VERSION)[1]
+
+
+def shading_of(face: np.ndarray) -> np.ndarray:
+    """How far an aligned face is from the usual one, in the few ways that a lamp's direction changes a face."""
+    return (brightness(face) - _model()["usual"]) @ _model()["axes"]
+
+
+def shading_factor(photos: np.ndarray, probe: np.ndarray) -> float:
+    """How many times more strangers the first of the photos can draw in a probe's light. All are shadings.
+
+    Runners-up that are lit alike have already had their likeness taken away, so the more there are, the less is left.
+    """
+    leader, *others = np.sqrt((photos @ probe).clip(0))
+    lit_alike = sum(shared > leader / 2 for shared in others)
+    alone = np.clip(FACTOR ** (float(leader) - USUAL_SHARED), 1, MOST_FACTOR)
+    return float(alone ** (1 - lit_alike / len(photos)))
