@@ -19,7 +19,7 @@ from streamface import geometry
 from streamface.events import Observer
 from streamface.learning.people import HEAD_GRID, HEAD_SIDE, photos_by_person, read_all
 from streamface.matching.portraits import read_portrait
-from streamface.matching.templates import chosen, shrunk
+from streamface.matching.templates import chosen, shrunk, stacked
 from streamface.matching.verdicts import RECORDED_SHARES
 from streamface.pipeline import Kit
 from streamface.settings import Settings
@@ -34,7 +34,9 @@ LAMPS = {
     "45° up, 70° aside": "A-070E+45",
     "40° down, 50° aside": "A-050E-40",
 }
-WIDTHS_PX, LIST_LENGTHS, RATES = (14, 28), (1, 2, 5), (0.001, 0.01)
+WIDTHS_PX, RATES = (14, 28), (0.001, 0.01)
+LISTS = {"One": (1, 0), "Five": (5, 0), "Three among nine others": (3, 9)}
+"""How many listed people are under the lamp, and how many have ordinary photos."""
 INSIDE = cv2.GaussianBlur(oval(72, 33, 37).astype(np.float32), (0, 0), 3)
 
 
@@ -46,16 +48,13 @@ def set_into(head, photo, pose):
     return cv2.cvtColor((around + (face - around) * INSIDE).clip(0, 255).astype(np.uint8), cv2.COLOR_GRAY2BGR)
 
 
-def shares_named(bench, filmings, crops, length):
-    """Everyone is on one list of this `length`, and a stranger to the others."""
-    chances = np.concatenate(
-        [
-            bench.chances(probes[:first] + probes[first + length :], chosen(crops, np.s_[first : first + length]))
-            for probes in filmings
-            for first in range(0, len(probes) - length + 1, length)
-        ]
-    )
-    return [f"{100 * np.mean(chances <= RECORDED_SHARES.final * rate):.1f}" for rate in RATES]
+def shares_named(bench, filmings, crops, length, others):
+    """Everyone is on one list, with `length` of the crops and all the `others`, and a stranger to the rest."""
+    chances = []
+    for first in range(0, len(crops["small"]) - length + 1, length):
+        listed = stacked([chosen(crops, np.s_[first : first + length]), others])
+        chances += [bench.chances(probes[:first] + probes[first + length :], listed) for probes in filmings]
+    return [f"{100 * np.mean(np.concatenate(chances) <= RECORDED_SHARES.final * rate):.1f}" for rate in RATES]
 
 
 def main():
@@ -70,18 +69,20 @@ def main():
         if all((person / f"{lamp}.png").exists() for lamp in LAMPS.values())
     }
     people = read_all(frontal, partial(read_portrait, networks=bench.kit.networks), Observer())
-    hosts = bench.heads(
-        {name: paths[:1] for name, paths in list(photos_by_person(args.faces / "lfw_test").items())[:50]}
-    )
-    rows = [[f"Lamp, on {len(people)} people", *(f"{n} listed, % at {rate}" for n in LIST_LENGTHS for rate in RATES)]]
+    photos = {name: paths[:1] for name, paths in list(photos_by_person(args.faces / "lfw_test").items())[:60]}
+    hosts = [head for (head,) in bench.heads(photos).values()]
+    ordinary = bench.templates(hosts[len(people) :])
+    rows = [[f"Lamp, on {len(people)} people", *(f"{name}, % at {rate}" for name in LISTS for rate in RATES)]]
     for name, lamp in LAMPS.items():
         heads = [
             set_into(host, person / f"{lamp}.png", portrait.pose)
-            for (host,), (person, (portrait,)) in zip(hosts.values(), people.items(), strict=False)
+            for host, (person, (portrait,)) in zip(hosts, people.items(), strict=False)
         ]
         filmings = [bench.probes(heads, width_px) for width_px in WIDTHS_PX]
         crops = bench.templates(heads, partial(shrunk, width_px=40))
-        rows.append([name, *(share for n in LIST_LENGTHS for share in shares_named(bench, filmings, crops, n))])
+        rows.append([name])
+        for length, others in LISTS.values():
+            rows[-1] += shares_named(bench, filmings, crops, length, chosen(ordinary, np.s_[:others]))
     table(rows)
 
 

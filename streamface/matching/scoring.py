@@ -60,12 +60,12 @@ class Scores:
 class Shortlist:
     """A probe's likeliest `rows` of the list, with their normalised scores and `cohort.guise_factor`.
 
-    `whole_best` is the best score with no shared likeness taken away. Listed look-alikes must not rule each other out.
+    The `whole` scores have no shared likeness taken away. Listed look-alikes must not rule each other out.
     """
 
     rows: np.ndarray
     scores: np.ndarray
-    whole_best: float
+    whole: np.ndarray
     guise_factors: np.ndarray
     guised_excess: float
 
@@ -152,15 +152,15 @@ class Matcher:
         fit, people = self.calibration.sizes[size], counted_length(len(names))
         found = self.shortlist(probe, size, SHORTLIST)
         rows, scores = found.rows, found.scores
-        log_chances = np.max([tail.log_chance(scores) for tail in fit.tails[self._reconstructor]], axis=0)
+        both = np.array([scores, found.whole])
+        log_chances, log_wholes = np.max([tail.log_chance(both) for tail in fit.tails[self._reconstructor]], axis=0)
         photos = chosen(self.watchlist.templates, rows)
         factors = blur_factor(photos) * cover_factor(photos, probe.clarity) * found.guise_factors
         is_rare = log_chances < math.log(USUAL_CHANCE_OF_POOR_PHOTO)
         log_chances = np.minimum(log_chances + np.log(factors), 0)
-        order = np.lexsort((-scores, log_chances))
+        order = np.lexsort((-scores, log_chances))[:CANDIDATES]
         candidates = tuple(
-            Candidate(names[rows[each]], round(-float(log_chances[each]) / math.log(10), 3))
-            for each in order[:CANDIDATES]
+            Candidate(names[rows[each]], round(-float(log_chances[each]) / math.log(10), 3)) for each in order
         )
         rival = self.watchlist.twin_of.get(candidates[0].person)
         if (
@@ -171,11 +171,13 @@ class Matcher:
             rival = candidates[1].person
         is_covered = found.guised_excess > GUISED_PROBE_ABOVE
         is_poor = size < POOR_SIZE_PX or not self.calibration.is_clear(probe) or probe.is_smeared or is_covered
-        is_usual = chance_of_any(log_chances[order[0]], people) > _usual_chance(found.guised_excess, len(names))
-        is_low = bool(not is_poor and is_usual and found.whole_best < fit.floors[self._reconstructor])
+        chance = chance_of_any(log_chances[leader := order[0]], people)
+        is_usual = chance > _usual_chance(found.guised_excess, len(names))
+        is_low = bool(not is_poor and is_usual and found.whole.max() < fit.floors[self._reconstructor])
         suits_poor_photo = is_low and _has_poor_photo(chosen(photos, is_rare), self.calibration)
-        shared_light = shading_factor(photos["shading"][order], shading_of(probe.face))
-        chance = chance_of_any(log_chances[order[0]] + math.log(shared_light), people)
+        # The runners-up and the shading both tell of a shared light, so only the more cautious of the two holds.
+        lit_factor = factors[leader] * shading_factor(photos["shading"][leader], shading_of(probe.face))
+        chance = max(chance, chance_of_any(log_wholes[leader] + math.log(lit_factor), people))
         return Scores(candidates, chance, rival, is_low, is_poor, suits_poor_photo)
 
     def shortlist(self, probe: Probe, size: int, count: int) -> Shortlist:
@@ -194,7 +196,7 @@ class Matcher:
         scores, whole = cohort.normalised(both, cohort.norms(cohort_scores), norms[rows], fit.least_deviation)
         factors = cohort.guise_factor(people[rows], vector, fit.guise_axes, cohort_scores.std() + 1e-6)
         excess = float(cohort.guised_excess(cohort_scores, fit.guised))
-        return Shortlist(rows, scores, float(whole.max()), factors, excess)
+        return Shortlist(rows, scores, whole, factors, excess)
 
     def _shared_likeness(self, raw: np.ndarray, cohort_scores: np.ndarray) -> np.ndarray:
         """The leader's own face under other names is no sign of a shared light."""

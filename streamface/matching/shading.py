@@ -1,5 +1,6 @@
 """The pattern of light and shadow on a face. Strangers under one harsh lamp score far higher against each other."""
 
+import math
 from functools import cache
 
 import cv2
@@ -34,12 +35,7 @@ def shading_of(face: np.ndarray) -> np.ndarray:
     return (brightness(face) - _model()["usual"]) @ _model()["axes"]
 
 
-def shading_factor(photos: np.ndarray, probe: np.ndarray) -> float:
-    """How many times more strangers the first of the photos can draw in a probe's light. All are shadings.
-
-    Runners-up that are lit alike have already had their likeness taken away, so the more there are, the less is left.
-    """
-    leader, *others = np.sqrt((photos @ probe).clip(0))
-    lit_alike = sum(shared > leader / 2 for shared in others)
-    alone = np.clip(FACTOR ** (float(leader) - USUAL_SHARED), 1, MOST_FACTOR)
-    return float(alone ** (1 - lit_alike / len(photos)))
+def shading_factor(photo: np.ndarray, probe: np.ndarray) -> float:
+    """How many times more strangers a photo can draw in a probe's light. Both are shadings."""
+    shared = math.sqrt(max(float(photo @ probe), 0))
+    return min(FACTOR ** max(shared - USUAL_SHARED, 0), MOST_FACTOR)

@@ -14,10 +14,10 @@ def shading(name, light=None, width_px=40):
 
 @pytest.mark.parametrize("light", [(75, 35), (-75, 0), (40, -35)])
 def test_only_a_harsh_light_that_both_share_raises_the_chance(light):
-    photo = shading(GRACE, light)[None]
+    photo = shading(GRACE, light)
     assert shading_factor(photo, shading(EILEEN, light, 14)) > 30
     assert shading_factor(photo, shading(EILEEN, (-light[0], light[1]), 14)) == 1
-    assert shading_factor(shading(GRACE)[None], shading(EILEEN, None, 14)) == 1
+    assert shading_factor(shading(GRACE), shading(EILEEN, None, 14)) == 1
 
 
 def test_exposure_is_no_shading_and_a_black_face_has_a_finite_one():
@@ -26,9 +26,9 @@ def test_exposure_is_no_shading_and_a_black_face_has_a_finite_one():
     assert np.isfinite(shading_of(0 * face)).all()
 
 
-@pytest.mark.parametrize(("others", "share"), [([], 1), ([0, -9, 0], 1), ([9], 1 / 2), ([9, 9, 9], 1 / 4)])
-def test_runners_up_in_the_same_light_take_their_share_of_the_factor(others, share):
-    assert shading_factor(np.array([9, *others])[:, None], np.array([9])) == pytest.approx(MOST_FACTOR**share)
+@pytest.mark.parametrize(("photo", "factor"), [(-9, 1), (1.8**2, 1), (2.8**2, 30), (81, MOST_FACTOR)])
+def test_the_factor_grows_with_what_is_shared_up_to_a_limit(photo, factor):
+    assert shading_factor(np.array([photo]), np.ones(1)) == pytest.approx(factor)
 
 
 def test_a_lamp_above_shades_the_eyes_and_the_lip_under_the_nose():
