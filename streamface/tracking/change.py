@@ -10,15 +10,18 @@ FEWEST_FAINT = 3
 """Of a pixel and its eight neighbours. Noise seldom makes a patch, and even the smallest face does."""
 LEAST_SHIFT_LEVELS, MOST_GAIN = 4, 1.4
 """A smaller change of light passes for noise, and a greater one may show a face that could not be seen before."""
-TONES, FEWEST_SAMPLES = 8, 160
+TONES, FEWEST_PIXELS = 8, 31_250
+"""The second stands for half a megapixel at the default `min_face`. A smaller frame is cheap to search again."""
 
 
 def relit(before: np.ndarray, small: np.ndarray) -> np.ndarray | None:
     """`before` in the light of `small`, if most of it got lighter or darker, and one tone curve explains that."""
+    if small.size <= FEWEST_PIXELS:
+        return None
     old, new = (each[::7, ::7].ravel().astype(np.int16) for each in (before, small))
     shift = abs(np.median(new - old))
     dimmer, brighter = sorted(np.median([old, new], 1))
-    if shift < LEAST_SHIFT_LEVELS or brighter > MOST_GAIN * dimmer or len(old) < FEWEST_SAMPLES:
+    if shift < LEAST_SHIFT_LEVELS or brighter > MOST_GAIN * dimmer:
         return None
     bands = np.argsort(old)[: len(old) // TONES * TONES].reshape(TONES, -1)
     tones, gains = np.median(old[bands], 1), np.median(new[bands] / old[bands].clip(1), 1)

@@ -92,8 +92,9 @@ def test_only_a_large_region_is_skimmed_at_the_opening_or_while_it_keeps_changin
     assert work_of_searches(gust)[1:].tolist() == [0, 1]
 
 
-def test_a_camera_that_hunts_for_its_exposure_is_not_searched_again():
-    image = footage.leaves(0, (640, 360))
+def test_a_large_picture_that_hunts_for_its_exposure_is_not_searched_again(monkeypatch):
+    monkeypatch.setenv("STREAMFACE_THREADS", "1")
+    image = footage.leaves(0, (1280, 720))
     frames = [Frame.from_bgr(cv2.convertScaleAbs(image, alpha=1 + 0.25 * np.sin(n)), n, n) for n in range(25)]
     assert work_of_searches(frames)[1:].sum() < 0.1
 
