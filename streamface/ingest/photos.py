@@ -1,7 +1,9 @@
 """Reads a photo as people really save them: any common format, depth, colour space and orientation."""
 
 import io
+import struct
 import warnings
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -34,10 +36,13 @@ _TOO_LARGE = f"it is larger than the limit of {MAX_PHOTO_PIXELS // 10**6} megapi
 _FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "HEIF", "BMP", "TIFF", "PPM", "GIF"]
 _BROKEN = OSError, ValueError, SyntaxError, EOFError, RuntimeError
 """What Pillow's readers raise for a damaged file."""
+_BAD_TAG = *_BROKEN, LookupError, TypeError, AttributeError, struct.error
+"""And for a tag that is missing, or that an editor left with the wrong type or length. The pixels are still good."""
 
 pi_heif.register_heif_opener()
 Image.MAX_IMAGE_PIXELS = MAX_PHOTO_PIXELS
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # we refuse such a photo ourselves
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Jpeg|Tiff)ImagePlugin")  # of such tags
 
 
 def photo_format(path: Path) -> str | None:
@@ -67,7 +72,7 @@ def taken_at(path: Path) -> datetime | None:
             tags = image.getexif().get_ifd(ExifTags.IFD.Exif)
         moment, offset = tags[ExifTags.Base.DateTimeOriginal], tags.get(ExifTags.Base.OffsetTimeOriginal, "")
         return datetime.fromisoformat(moment.replace(":", "-", 2).strip("\0 ") + offset.strip("\0 :"))
-    except (*_BROKEN, KeyError, TypeError, AttributeError):  # a tag may be missing, or not text
+    except _BAD_TAG:
         return None
 
 
@@ -83,7 +88,10 @@ def read_photo(file: Path | io.BytesIO, *, max_side: int | None = None) -> np.nd
             check_size(*opened.size)
             if max_side:
                 opened.draft(None, (max_side // 2, max_side // 2))
-            image = _as_rgb(ImageOps.exif_transpose(opened))
+            opened.load()
+            with suppress(*_BAD_TAG):  # it turns the pixels first, and then writes every tag out again
+                ImageOps.exif_transpose(opened, in_place=True)
+            image = _as_rgb(opened)
     except Image.DecompressionBombError:
         raise SourceError(_TOO_LARGE) from None
     except Image.UnidentifiedImageError:

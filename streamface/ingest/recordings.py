@@ -294,6 +294,6 @@ def _creation_time(container: av.container.InputContainer) -> datetime | None:
 
 
 def _placed(moment: datetime | None) -> datetime | None:
-    if not moment or moment.year <= 1970:  # a recorder whose clock was never set
+    if not moment or not 1970 < moment.year < 9999:  # a recorder whose clock was never set
         return None
     return moment if moment.tzinfo else moment.astimezone()

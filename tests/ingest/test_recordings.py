@@ -367,6 +367,7 @@ def test_wall_clock_times_come_from_the_file_or_the_option(tmp_path):
         ("2026:03:14 09:26:53", "   :  ", datetime.fromisoformat("2026-03-14T09:26:53").astimezone()),
         ("0000:00:00 00:00:00", "", None),
         ("1970:01:01 00:00:09", "", None),
+        ("9999:12:31 23:59:59", "-05:00", None),
         (7, "", None),
     ],
 )
