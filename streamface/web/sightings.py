@@ -1,13 +1,12 @@
 """What the page reads from the store, and the decisions that it writes."""
 
-import json
 import sqlite3
 import time
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from streamface.sinks.store.database import Database
+from streamface.sinks.store.database import Database, parsed
 from streamface.sinks.store.sink import HEARTBEAT_S
 from streamface.sinks.wording import clock, odds
 
@@ -43,7 +42,7 @@ class Filters(BaseModel):
 
 
 def _shown(row: sqlite3.Row) -> dict[str, Any]:
-    line = json.loads(row["line"])
+    line = parsed(row["line"])
     kept = {name: row[name] for name in ("id", "seen_at", "decision", "is_final", "alerted", "sha256", "has_pictures")}
     return line | kept | {"odds": odds(line["false_alarm_chance"]), "position": clock(line["start_s"])}
 
@@ -93,7 +92,7 @@ class Sightings:
             ]
             run = next(
                 (
-                    json.loads(details)
+                    parsed(details)
                     for (details,) in self._database.rows("SELECT details FROM runs WHERE id = ?", row["run"])
                 ),
                 None,
@@ -115,7 +114,7 @@ class Sightings:
         rows = self._database.rows(
             "SELECT heard_at, line FROM sources ORDER BY json_extract(line, '$.live') DESC, heard_at DESC LIMIT 500"
         )
-        lines = [(json.loads(line), time.time() - heard_at > 3 * HEARTBEAT_S) for heard_at, line in rows]
+        lines = [(parsed(line), time.time() - heard_at > 3 * HEARTBEAT_S) for heard_at, line in rows]
         marked = [
             line | {"state": "silent"} if line["live"] and is_old and line["state"] != "ended" else line
             for line, is_old in lines

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from streamface import UsageError
+from streamface.errors import OutputError
 from streamface.running.matchers import SHIPPED
 from streamface.sinks.store.database import FILE_NAME, Database
 from streamface.web.sightings import Sightings
@@ -236,3 +237,10 @@ def test_a_newer_or_foreign_store_is_refused(tmp_path, statement, said):
         connection.execute(statement)
     with pytest.raises(UsageError, match=said):
         Database(tmp_path)
+
+
+def test_a_damaged_row_is_an_error_that_says_so(tmp_path, clip):
+    watch(clip, store=tmp_path)
+    rows(tmp_path, "UPDATE sightings SET line = substr(line, 1, 60)")
+    with closing(Database(tmp_path)) as database, pytest.raises(OutputError, match="the store is damaged"):
+        Sightings(database).one(1)

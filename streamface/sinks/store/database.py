@@ -1,11 +1,13 @@
 """The store's file: its format, opening it, and deleting from it so that nothing is left behind."""
 
+import json
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from streamface.errors import OutputError, UsageError
 from streamface.files import check_reachable
@@ -143,6 +145,14 @@ class Database:
     def close(self) -> None:
         with self._lock:
             self._connection.close()
+
+
+def parsed(text: str) -> Any:
+    """A row's JSON. SQLite keeps no checksums, so damage inside a row shows only here."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        raise OutputError("the store is damaged: one of its rows cannot be read") from None
 
 
 def drop_unused_portraits(connection: sqlite3.Connection) -> None:

@@ -3,7 +3,7 @@
 import json
 
 from streamface.errors import OutputError
-from streamface.sinks.store.database import Database, drop_unused_portraits
+from streamface.sinks.store.database import Database, drop_unused_portraits, parsed
 
 
 def forget(database: Database, person: str) -> int:
@@ -23,7 +23,7 @@ def forget(database: Database, person: str) -> int:
             for row_id, text in connection.execute(
                 f"SELECT id, line FROM {table} WHERE instr(line, ?)", (quoted,)
             ).fetchall():
-                line = json.loads(text)
+                line = parsed(text)
                 if "candidates" in line:
                     line["candidates"] = [each for each in line["candidates"] if each["person"] != person]
                     connection.execute(f"UPDATE {table} SET line = ? WHERE id = ?", (json.dumps(line), row_id))

@@ -20,7 +20,7 @@ from streamface.ingest.photos import read_photo
 from streamface.ingest.recordings import Recording
 from streamface.sinks import pictures
 from streamface.sinks.sink import Run
-from streamface.sinks.store.database import Database
+from streamface.sinks.store.database import Database, parsed
 
 HEARTBEAT_S, EXPIRE_EVERY_S = 10.0, 3600.0
 _RECORDED = {
@@ -146,7 +146,7 @@ class StoreSink:
             if event.person and row["person"]:
                 if event.person == row["person"]:
                     return row
-            elif event.is_same_pass(Sighting(**Sighting.fields_from(json.loads(row["line"])))):
+            elif event.is_same_pass(Sighting(**Sighting.fields_from(parsed(row["line"])))):
                 return row
         return None
 
@@ -178,7 +178,7 @@ class StoreSink:
             query = "SELECT max(json_extract(line, '$.track')) FROM sightings WHERE sha256 = ? AND scan = ?"
             return (
                 settled_s,
-                ended and json.loads(ended),
+                ended and parsed(ended),
                 self._database.rows(query, self._hash(source), key)[0][0] or 0,
             )
         return 0.0, None, 0
@@ -188,7 +188,7 @@ class StoreSink:
             "SELECT id, line FROM sightings WHERE sha256 = ? AND scan = ? AND is_final AND start_s < ? ORDER BY end_s"
         )
         for row_id, line in self._database.rows(query, self._hash(source), self._scans[source], settled_s):
-            track = TrackEvent(**Sighting.fields_from(json.loads(line)))
+            track = TrackEvent(**Sighting.fields_from(parsed(line)))
             self._replayed.add((source, track.track))
             yield replace(track, pictures=self._pictures(row_id, track))
 
