@@ -1,8 +1,9 @@
-"""False alarms where the list and every stranger are under one harsh lamp, with real shadows.
+"""False alarms where the list and every stranger are under one lamp, with real shadows.
 
     python -m benchmarks.lamps FACES --models DIR|builtin
 
-FACES holds yale_b and lfw_test. Yale's photos show only the inside of a face, so each is set into another's head.
+FACES holds yale_b and lfw_test. Yale's photos show only the inside of a face, and in grey. So each is set into
+another's head, whose skin gives it a tint.
 """
 
 import argparse
@@ -34,18 +35,20 @@ LAMPS = {
     "45° up, 70° aside": "A-070E+45",
     "40° down, 50° aside": "A-050E-40",
 }
-WIDTHS_PX, RATES = (14, 28), (0.001, 0.01)
-LISTS = {"One": (1, 0), "Five": (5, 0), "Three among nine others": (3, 9)}
+IN_GREY = ("At the camera", "45° up")
+WIDTHS_PX, RATES = (14, 20, 28), (0.001, 0.01)
+LISTS = {"One": (1, 0), "Five": (5, 0), "Three among nine others": (3, 9), "Eight among 190": (8, 190)}
 """How many listed people are under the lamp, and how many have ordinary photos."""
 INSIDE = cv2.GaussianBlur(oval(72, 33, 37).astype(np.float32), (0, 0), 3)
 
 
-def set_into(head, photo, pose):
+def set_into(head, photo, pose, *, is_grey):
     inside = geometry.sample(cv2.imread(photo, cv2.IMREAD_GRAYSCALE), geometry.compose(pose, HEAD_GRID), HEAD_SIDE)
     face = 255 * (1.2 * inside / 255 + 0.03) ** 0.7  # a little daylight, and a camera's tone curve
     around = cv2.cvtColor(head, cv2.COLOR_BGR2GRAY).astype(float)
     around *= (face * INSIDE).sum() / (around * INSIDE).sum()
-    return cv2.cvtColor((around + (face - around) * INSIDE).clip(0, 255).astype(np.uint8), cv2.COLOR_GRAY2BGR)
+    skin = np.ones(3) if is_grey else np.tensordot(INSIDE, head)
+    return ((around + (face - around) * INSIDE)[..., None] * skin / skin.max()).clip(0, 255).astype(np.uint8)
 
 
 def shares_named(bench, filmings, crops, length, others):
@@ -69,18 +72,18 @@ def main():
         if all((person / f"{lamp}.png").exists() for lamp in LAMPS.values())
     }
     people = read_all(frontal, partial(read_portrait, networks=bench.kit.networks), Observer())
-    photos = {name: paths[:1] for name, paths in list(photos_by_person(args.faces / "lfw_test").items())[:60]}
+    photos = {name: paths[:1] for name, paths in list(photos_by_person(args.faces / "lfw_test").items())[:250]}
     hosts = [head for (head,) in bench.heads(photos).values()]
     ordinary = bench.templates(hosts[len(people) :])
     rows = [[f"Lamp, on {len(people)} people", *(f"{name}, % at {rate}" for name in LISTS for rate in RATES)]]
-    for name, lamp in LAMPS.items():
+    for name, is_grey in [*((name, False) for name in LAMPS), *((name, True) for name in IN_GREY)]:
         heads = [
-            set_into(host, person / f"{lamp}.png", portrait.pose)
+            set_into(host, person / f"{LAMPS[name]}.png", portrait.pose, is_grey=is_grey)
             for host, (person, (portrait,)) in zip(hosts, people.items(), strict=False)
         ]
         filmings = [bench.probes(heads, width_px) for width_px in WIDTHS_PX]
         crops = bench.templates(heads, partial(shrunk, width_px=40))
-        rows.append([name])
+        rows.append([name + ", in grey" * is_grey])
         for length, others in LISTS.values():
             rows[-1] += shares_named(bench, filmings, crops, length, chosen(ordinary, np.s_[:others]))
     table(rows)

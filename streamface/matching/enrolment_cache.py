@@ -12,7 +12,7 @@ from streamface.errors import StreamfaceError
 from streamface.files import Draft, cache_folder, fingerprint, load_arrays, save_arrays
 from streamface.matching.templates import Templates, chosen
 
-KIND, VERSION = "enrolment cache", 7
+KIND, VERSION = "enrolment cache", 8
 
 
 @dataclass

@@ -9,7 +9,7 @@ from streamface.events import Candidate
 from streamface.matching import cohort
 from streamface.matching.calibration import Calibration
 from streamface.matching.evidence import SAME_FACE, SURELY_SAME_FACE, Aspect, Evidence, Probe
-from streamface.matching.shading import shading_factor, shading_of
+from streamface.matching.shading import light_factor
 from streamface.matching.tails import chance_of_any
 from streamface.matching.templates import SIZES_PX, Comparer, Templates, are_poor, blur_factor, chosen, cover_factor
 from streamface.matching.watchlist import Watchlist
@@ -176,7 +176,9 @@ class Matcher:
         is_low = bool(not is_poor and is_usual and found.whole.max() < fit.floors[self._reconstructor])
         suits_poor_photo = is_low and _has_poor_photo(chosen(photos, is_rare), self.calibration)
         # The runners-up and the shading both tell of a shared light, so only the more cautious of the two holds.
-        lit_factor = factors[leader] * shading_factor(photos["shading"][leader], shading_of(probe.face))
+        lit_factor = factors[leader] * light_factor(
+            photos["shading"][leader], photos["grey"][leader].item(), probe.face
+        )
         chance = max(chance, chance_of_any(log_wholes[leader] + math.log(lit_factor), people))
         return Scores(candidates, chance, rival, is_low, is_poor, suits_poor_photo)
 

@@ -1,4 +1,4 @@
-"""The pattern of light and shadow on a face. Strangers under one harsh lamp score far higher against each other."""
+"""How a face is lit. Under one harsh lamp, or a night camera's own, strangers score far higher against each other."""
 
 import math
 from functools import cache
@@ -16,6 +16,8 @@ USUAL_SHARED, FACTOR, MOST_FACTOR = 1.8, 30, 200
 
 The third keeps the rate under the harshest real shadows tried, where more would only lose true matches.
 """
+GREY_TINTS, GREY_FACTOR = (0.03, 0.08), 20
+"""A night camera's lamp casts no shadow to go by, but its picture is grey. Skin in colour seldom falls under 0.15."""
 
 
 def brightness(face: np.ndarray) -> np.ndarray:
@@ -35,7 +37,13 @@ def shading_of(face: np.ndarray) -> np.ndarray:
     return (brightness(face) - _model()["usual"]) @ _model()["axes"]
 
 
-def shading_factor(photo: np.ndarray, probe: np.ndarray) -> float:
-    """How many times more strangers a photo can draw in a probe's light. Both are shadings."""
-    shared = math.sqrt(max(float(photo @ probe), 0))
-    return min(FACTOR ** max(shared - USUAL_SHARED, 0), MOST_FACTOR)
+def greyness(face: np.ndarray) -> float:
+    """One for an aligned face without colour, and zero for one with."""
+    blue, green, red = face[EYES_TO_MOUTH].mean((0, 1)).clip(1)
+    return float(np.interp(math.hypot(math.log(blue / green), math.log(red / green)), GREY_TINTS, (1, 0)))
+
+
+def light_factor(shading: np.ndarray, grey: float, face: np.ndarray) -> float:
+    """How many times more strangers a photo of this shading and greyness can draw in the light of a `face`."""
+    shared = math.sqrt(max(float(shading @ shading_of(face)), 0))
+    return min(FACTOR ** max(shared - USUAL_SHARED, 0) * GREY_FACTOR ** (grey * greyness(face)), MOST_FACTOR)

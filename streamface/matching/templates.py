@@ -11,7 +11,7 @@ from streamface.files import fingerprint
 from streamface.matching.evidence import Probe
 from streamface.matching.linear import BASE_SIDE, PROBE_SIDES, LinearModel, inner_face
 from streamface.matching.portraits import POOR_CLARITY
-from streamface.matching.shading import shading_of
+from streamface.matching.shading import greyness, shading_of
 from streamface.matching.sharpness import PHOTO_LEANS, Sharpness
 from streamface.models.embedder import unit
 from streamface.models.exposure import with_contrast
@@ -93,7 +93,7 @@ class Comparer:
         rows |= vectors("large", with_contrast(face), large) if large else {}
         rows = {name: unit(vector) for name, vector in rows.items()} | {"clarity": clarity}
         rows["blur"] = rows["small"][None] @ rows["small16"]  # shrinking a poor photo changes little
-        rows["shading"] = shading_of(face)
+        rows["shading"], rows["grey"] = shading_of(face), np.array([greyness(face)])
         rows["smear"] = np.array([Sharpness.of(face).is_smeared(PHOTO_LEANS)])
         base = inner_face(face, BASE_SIDE)[None]
         rows |= {f"linear{side}": each.features_of(base)[0] for side, each in self.linear.resolutions.items()}

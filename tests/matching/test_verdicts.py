@@ -96,6 +96,16 @@ def test_a_shared_harsh_light_raises_the_chance_and_leaves_the_candidates_alone(
     assert allowing.candidates == plain.candidates
 
 
+def test_a_night_crop_is_trusted_less_against_night_footage(tmp_path, monkeypatch):
+    (gallery := tmp_path / "gallery").mkdir()
+    cv2.imwrite(str(gallery / "Ada.jpg"), footage.picture([(EILEEN, 80, 60, 50)])[..., [1, 1, 1]])
+    images = [image[..., [1, 1, 1]] for image in film(lambda t: [(EILEEN, 80 + t / 2, 60, 12)], 20)]
+    (allowing,) = tracks(clip := write(tmp_path / "a.mp4", images), watchlist=gallery)
+    monkeypatch.setattr(shading, "GREY_FACTOR", 1)
+    (plain,) = tracks(clip, watchlist=gallery)
+    assert allowing.false_alarm_chance == pytest.approx(20 * plain.false_alarm_chance, rel=0.02)
+
+
 def test_a_face_in_a_guise_rules_no_one_out(kit, ready_to_rule_out):
     """Grace wears a cap and glasses already, so the stranger is Eileen."""
     photo, stranger = face_of(footage.head(GRACE)), footage.head(EILEEN)
