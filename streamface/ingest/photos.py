@@ -104,8 +104,10 @@ def read_photo(file: Path | io.BytesIO, *, max_side: int | None = None) -> np.nd
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.mode.startswith(("I", "F")):  # Pillow would clip deep grey, of which a camera may fill only 10 or 12 bits
+        levels = np.nan_to_num(np.asarray(image, np.float32), posinf=0).clip(0)
+        white = 2 ** np.ceil(np.log2(max(levels.max(), 1)))
+        image = Image.fromarray((levels * (255 / white)).round().astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "gray"), image.convert("RGBA"))
     return image.convert("RGB")

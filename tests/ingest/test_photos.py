@@ -54,6 +54,12 @@ def test_no_damage_to_the_tags_loses_the_picture(tmp_path, kind):
         assert taken_at(path) is None
 
 
+@pytest.mark.parametrize(("kind", "white"), [("u2", 65535), ("u2", 4095), ("u2", 1023), ("i4", 255), ("f4", 1)])
+def test_deep_grey_is_read_by_the_bits_that_it_fills(kind, white):
+    Image.fromarray((PIXELS[..., 0] / 255 * white).astype(kind)).save(file := io.BytesIO(), "TIFF")
+    assert read_photo(file)[..., 0] == pytest.approx(PIXELS[..., 0].astype(float), abs=1)
+
+
 def test_a_photo_that_is_cut_short_is_refused():
     with pytest.raises(SourceError, match="it is broken"):
         read_photo(io.BytesIO(saved(exif_of(TURNED)).getvalue()[:-200]))
