@@ -46,13 +46,14 @@ class Scores:
     `chance` is that of a stranger doing as well as the leader against anyone on the list. `is_low` says that an
     enrolled person seen this well would almost always have done better, and that strangers often do as well.
     That rules no one out if the score `suits_poor_photo`: it may be all that someone enrolled from one can get.
+    A face with a `flaw` is too poorly seen to rule anyone out.
     """
 
     candidates: tuple[Candidate, ...]
     chance: float
     rival: str | None
     is_low: bool
-    is_poor: bool
+    flaw: str | None
     suits_poor_photo: bool = False
 
 
@@ -80,6 +81,13 @@ def _has_poor_photo(photos: Templates, calibration: Calibration) -> bool:
 def _usual_chance(guised_excess: float, people: int) -> float:
     most = max(USUAL_CHANCE, USUAL_CHANCE_IF_NEARLY_GUISED * min(SHORT_LIST / people, 1))
     return float(np.interp(guised_excess, (BARE_PROBE_BELOW, GUISED_PROBE_ABOVE), (USUAL_CHANCE, most)))
+
+
+def _flaw(probe: Probe) -> str:
+    """Only size and smear can be told from the other ways of showing little."""
+    if probe.face_px < POOR_SIZE_PX:
+        return "small"
+    return "smeared" if probe.is_smeared else "unclear or covered"
 
 
 def counted_length(people: int) -> int:
@@ -148,7 +156,7 @@ class Matcher:
     def score_probe(self, probe: Probe) -> Scores:
         size, names = self.calibration.size_of(probe), self.watchlist.names
         if not names:  # a live watch goes on while its list is empty
-            return Scores((), 1.0, None, False, False)
+            return Scores((), 1.0, None, False, None)
         fit, people = self.calibration.sizes[size], counted_length(len(names))
         found = self.shortlist(probe, size, SHORTLIST)
         rows, scores = found.rows, found.scores
@@ -180,7 +188,7 @@ class Matcher:
             photos["shading"][leader], photos["grey"][leader].item(), probe.face
         )
         chance = max(chance, chance_of_any(log_wholes[leader] + math.log(lit_factor), people))
-        return Scores(candidates, chance, rival, is_low, is_poor, suits_poor_photo)
+        return Scores(candidates, chance, rival, is_low, _flaw(probe) if is_poor else None, suits_poor_photo)
 
     def shortlist(self, probe: Probe, size: int, count: int) -> Shortlist:
         fit = self.calibration.sizes[size]

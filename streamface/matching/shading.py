@@ -39,7 +39,7 @@ def shading_of(face: np.ndarray) -> np.ndarray:
 
 def greyness(face: np.ndarray) -> float:
     """One for an aligned face without colour, and zero for one with."""
-    blue, green, red = face[EYES_TO_MOUTH].mean((0, 1)).clip(1)
+    blue, green, red = (max(mean, 1) for mean in cv2.mean(face[EYES_TO_MOUTH])[:3])
     return float(np.interp(math.hypot(math.log(blue / green), math.log(red / green)), GREY_TINTS, (1, 0)))
 
 

@@ -49,7 +49,7 @@ def decide(scores: Scores, allowed_chance: float) -> tuple[Verdict, str]:
         return "inconclusive", "a photo on the list is too poor or covered to rule out"
     if scores.is_low:
         return "unknown", "seen well, and unlike everyone on the list"
-    return "inconclusive", "too small, brief, blurred or covered to say" if scores.is_poor else "too close to call"
+    return "inconclusive", f"too {scores.flaw} to say" if scores.flaw else "too close to call"
 
 
 class Judge:

@@ -143,7 +143,15 @@ def test_a_face_smeared_by_motion_rules_no_one_out(tmp_path, gallery):
     (gallery / f"{GRACE}.jpg").unlink()
     images = [cv2.blur(image, (9, 1)) for image in film(lambda t: [(GRACE, 80 + t, 60, 48)], 10)]
     (track,) = tracks(write(tmp_path / "a.mp4", images), watchlist=gallery)
-    assert (track.verdict, track.reason) == ("inconclusive", "too small, brief, blurred or covered to say")
+    assert (track.verdict, track.reason) == ("inconclusive", "too smeared to say")
+
+
+@pytest.mark.parametrize(("width_px", "blur_px", "flaw"), [(10, 0.1, "too small"), (40, 4, "unclear")])
+def test_the_reason_calls_only_a_small_face_small(tmp_path, gallery, width_px, blur_px, flaw):
+    (gallery / f"{GRACE}.jpg").unlink()
+    images = [cv2.GaussianBlur(image, (0, 0), blur_px) for image in film(lambda t: [(GRACE, 80 + t, 60, width_px)], 10)]
+    (track,) = tracks(write(tmp_path / "a.mp4", images), watchlist=gallery)
+    assert flaw in track.reason and ("small" in track.reason) == (width_px == 10)
 
 
 def test_an_enrolled_person_seen_badly_is_never_unknown(tmp_path):
@@ -310,7 +318,7 @@ class Scripted:
     def score(self, evidence, *, allowed_chance, **_):
         self.allowed.append(allowed_chance)
         person, chance = next(self._script)
-        return Scores((Candidate(person, 5),), chance, None, False, False)
+        return Scores((Candidate(person, 5),), chance, None, False, None)
 
 
 @pytest.mark.parametrize(
