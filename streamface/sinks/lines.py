@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,13 @@ from streamface.errors import UsageError
 from streamface.events import Event, TrackEvent
 from streamface.files import Draft, writing
 from streamface.sinks.sink import Run
+
+
+def _ends_midline(path: Path) -> bool:
+    """As after a power cut or a full disk, or when an editor saved it."""
+    with path.open("rb") as file:
+        file.seek(-1, os.SEEK_END)
+        return file.read() != b"\n"
 
 
 class TextFile:
@@ -27,6 +35,8 @@ class TextFile:
         try:
             target = self._draft.path if self._draft else path
             self._file: TextIO = sys.stdout if str(path) == "-" else target.open("a", encoding="utf-8", newline="")
+            if not self.is_new and not is_stream and _ends_midline(path):
+                self.write("\n")
         except OSError as error:
             raise UsageError(f"cannot write {path}: {error.strerror}") from error
 

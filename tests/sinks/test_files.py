@@ -11,6 +11,7 @@ import pytest
 import streamface
 from streamface.running.matchers import SHIPPED
 from streamface.sinks.labels import font_for
+from streamface.sinks.lines import TextFile
 from streamface.sinks.wording import clock, odds, printable
 from tests import footage
 from tests.footage import EILEEN, GALLERY, GRACE, watch
@@ -144,6 +145,15 @@ def test_a_failed_run_leaves_earlier_results_as_they_were(tmp_path):
     with pytest.raises(streamface.SourceError):
         watch(tmp_path / "gone.avi", **outputs)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"] * 5
+
+
+@pytest.mark.parametrize(("before", "lines"), [("", []), ("one\n", ["one"]), ("one\ntw", ["one", "tw"])])
+def test_a_log_goes_on_at_a_new_line_even_if_its_last_was_cut_off(tmp_path, before, lines):
+    (path := tmp_path / "events.jsonl").write_text(before)
+    log = TextFile(path, append=True)
+    log.write("next\n")
+    log.finish()
+    assert path.read_text().splitlines() == [*lines, "next"]
 
 
 def test_a_caller_that_stops_early_still_gets_whole_files(tmp_path):
