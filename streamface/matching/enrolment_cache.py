@@ -1,5 +1,7 @@
 """Keeps the templates of a watchlist's photos between runs. It holds nothing that cannot be made again."""
 
+import errno
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,6 +15,7 @@ from streamface.files import Draft, cache_folder, fingerprint, load_arrays, save
 from streamface.matching.templates import Templates, chosen
 
 KIND, VERSION = "enrolment cache", 8
+_SYSTEM_FAULTS = set(map(os.strerror, errno.errorcode))
 
 
 @dataclass
@@ -45,6 +48,11 @@ class Enrolment:
                 {"photos": self.photos, "twins": self.twins, "twins_above": self.twins_above},
                 self.templates,
             )
+
+    @property
+    def unread(self) -> set[str]:
+        """The stamps of photos that the system would not hand over. That can pass with no change to the file."""
+        return {stamp for stamp, (_, _, problem) in self.photos.items() if problem in _SYSTEM_FAULTS}
 
     def only(self, stamps: set[str]) -> Enrolment:
         if stamps >= self.photos.keys():

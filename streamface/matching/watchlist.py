@@ -128,7 +128,7 @@ def enrol(folder: Path, comparer: Comparer, twins_above: float, observer: Observ
     """Reads only the photos that the cache does not know. The result may have no names."""
     listed, path = list_photos(folder), cache_path(folder, comparer.id)
     cached = Enrolment.load(path)
-    known = cached.only({photo.stamp for photo in listed})
+    known = cached.only({photo.stamp for photo in listed} - cached.unread)
     fresh = [photo for photo in listed if photo.stamp not in known.photos]
     is_stale = bool(fresh) or known.twins_above != twins_above
     try:

@@ -1,3 +1,4 @@
+import errno
 import os
 import unicodedata
 
@@ -219,3 +220,21 @@ def test_someone_with_no_photo_that_can_be_read_is_not_left_off_in_silence(galle
         (gallery / file).write_text("not a photo")
     ada, bo = enrol(gallery, kit).problems()
     assert (f"from {gallery / 'Ada.pdf'}:" in ada, f"from {gallery / 'Bo'}:" in bo) == (True, True)
+
+
+@pytest.mark.parametrize("code", [errno.EACCES, errno.EIO])
+def test_a_photo_that_the_system_withheld_is_tried_again(gallery, kit, monkeypatch, code):
+    """As when the user has since joined the file's group, or a network drive is back."""
+    really_open = Image.open
+
+    def withholding(path, **options):
+        if EILEEN in str(path):
+            raise OSError(code, os.strerror(code))
+        return really_open(path, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Image, "open", withholding)
+        assert enrol(gallery, kit).names == [GRACE]
+    again = enrol(gallery, kit)
+    plain = kit.comparer.template(read_portrait(gallery / f"{EILEEN}.jpg", kit.networks).face)["small"][0]
+    assert np.array_equal(again.templates["small"][again.names.index(EILEEN)], plain)
