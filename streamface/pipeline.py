@@ -57,14 +57,13 @@ class Kit:
 
 def _run_ahead[T](stage: Iterator[T], source: Source, depth: int) -> Iterable[T]:
     """A recording's stages run ahead of each other; a camera's must not, or delay would grow."""
-    return ahead(stage, depth) if isinstance(source.feed, Recording) and not source.feed.is_still else stage
+    return ahead(stage, depth) if isinstance(source.feed, Recording) and not source.is_still else stage
 
 
 def steps_in(source: Source, kit: Kit, stop: threading.Event) -> Iterator[Step | SourceEvent]:
     """Ingest, detect and track."""
     frames, search = _run_ahead(source.feed.read(stop), source, 4), kit.search(source)
-    is_still = isinstance(source.feed, Recording) and source.feed.is_still
-    found = _run_ahead(searched(frames, search, may_rest=not is_still), source, 8)
+    found = _run_ahead(searched(frames, search, may_rest=not source.is_still), source, 8)
     yield from _run_ahead(Tracker(search).steps(found), source, 32)
 
 

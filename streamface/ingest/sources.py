@@ -50,6 +50,10 @@ class Source:
     def name(self) -> str:
         return self.feed.name
 
+    @property
+    def is_still(self) -> bool:
+        return isinstance(self.feed, Recording) and self.feed.is_still
+
 
 def readable(name: str) -> str:
     """A file's name as text: composed Unicode, with a stand-in for any byte that is no character."""
