@@ -53,6 +53,15 @@ def infrared(head):
     return painted(lit + glints[..., None], ~oval(60, 50, 70), lit / 4, 12)
 
 
+def from_above(head):
+    """A flat warp that shortens the lower face and drops the nose, roughly as a high camera does."""
+    below = (ROWS - 52).clip(0, 70)
+    nose = np.exp(-(((COLUMNS - 56) / 12) ** 2) - ((ROWS - 74) / 10) ** 2)
+    rows = ROWS + 0.0035 * below**2 + 0.25 * (52 - ROWS).clip(0) - 6 * nose
+    points = np.dstack([COLUMNS, rows]).astype(np.float32) + HEAD_MARGIN
+    return cv2.remap(head, points, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+
+
 LIKEWISE = {
     "Hood": hood,
     "Cap": cap,

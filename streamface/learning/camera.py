@@ -15,12 +15,13 @@ from streamface.errors import SourceError, UsageError
 from streamface.events import Observer, Progress, SourceEvent
 from streamface.ingest.sources import Source
 from streamface.matching import cohort
-from streamface.matching.calibration import Calibration
+from streamface.matching.calibration import Calibration, Locals
 from streamface.matching.evidence import Probe
 from streamface.matching.passes import Pass
 from streamface.matching.scoring import Matcher
 from streamface.matching.tails import Tail
 from streamface.matching.templates import Comparer
+from streamface.matching.watchlist import Watchlist
 from streamface.pipeline import Kit, heed, passes_in
 from streamface.sinks.wording import clock, counted
 
@@ -111,14 +112,29 @@ def adapt_to_camera(
             probe_norms = cohort.norms_without_each(raw, np.zeros(raw.shape, bool))
             pooled.append(cohort.normalised(raw, probe_norms, person_norms, fit.least_deviation).ravel())
             sizes[size] = replace(fit, cohort_probes=np.vstack([fit.cohort_probes, vectors]))
-    against_cohort, against_list = Tail.fit(np.concatenate(pooled)), None
-    if listed:
-        everyone = len(listed.watchlist.names)
-        against_list = np.concatenate(
-            [listed.shortlist(probe, base.size_of(probe), everyone).scores for probe in probes]
-        )
-    for size, fit in sizes.items():
-        tails = fit.tails[variant]
-        stretched = [] if against_list is None else [tails[-1].stretched_to(against_list)]
-        sizes[size] = replace(fit, tails={variant: [*tails, *stretched, against_cohort]})
-    return replace(base, sizes=sizes)
+    against_cohort = Tail.fit(np.concatenate(pooled))
+    sizes = {size: replace(fit, tails={variant: [*fit.tails[variant], against_cohort]}) for size, fit in sizes.items()}
+    adapted = replace(base, sizes=sizes)
+    if not listed:
+        return adapted
+    usual = {size: fit.tails[variant][-1] for size, fit in base.sizes.items()}
+    return _fitted_to_list(adapted, usual, probes, comparer, variant, listed.watchlist)
+
+
+def _fitted_to_list(
+    base: Calibration, usual: dict[int, Tail], probes: list[Probe], comparer: Comparer, variant: str, listed: Watchlist
+) -> Calibration:
+    """Each person's own likeness to the strangers is taken away first, so a few camera crops cost the rest nothing."""
+    means = {
+        size: np.mean([fit.space.probe_vectors(comparer.probe_parts(probe, size)) for probe in probes], axis=0)
+        for size, fit in base.sizes.items()
+    }
+
+    def with_tails(tails: dict[int, Tail]) -> Calibration:
+        sizes = {size: replace(fit, locals=Locals(means[size], tails[size])) for size, fit in base.sizes.items()}
+        return replace(base, sizes=sizes)
+
+    matcher = Matcher(comparer, with_tails(usual), variant, listed)
+    scores = np.concatenate([matcher.shortlist(each, base.size_of(each), len(listed.names)).local for each in probes])
+    scores += (scores - scores.mean()) / (len(probes) - 1)  # each drew the mean toward itself
+    return with_tails({size: tail.stretched_to(scores) for size, tail in usual.items()})

@@ -45,6 +45,14 @@ class Space:
 
 
 @dataclass(frozen=True)
+class Locals:
+    """One camera's strangers: their mean vector, and the tail of what they score against its list beyond that mean."""
+
+    mean: np.ndarray
+    tail: Tail
+
+
+@dataclass(frozen=True)
 class SizeFit:
     """`tails` and `floors` are by reconstructor; of several tails the most cautious holds.
 
@@ -63,6 +71,7 @@ class SizeFit:
     clear_above: float
     tails: dict[str, list[Tail]]
     floors: dict[str, float]
+    locals: Locals | None = None
 
 
 @dataclass(frozen=True)
@@ -108,6 +117,9 @@ class Calibration:
             }
             arrays |= {f"{prefix}/{size}/centre/{name}": centre for name, centre in fit.space.centres.items()}
             arrays[f"{prefix}/{size}/guise_axes"] = fit.guise_axes
+            if fit.locals:
+                sizes[size]["local_tail"] = asdict(fit.locals.tail)
+                arrays[f"{prefix}/{size}/local_mean"] = fit.locals.mean
             for name, vectors in (("people", fit.cohort_people), ("probes", fit.cohort_probes)):
                 step = np.maximum(abs(vectors).max(0), 1e-9) / 127  # a byte for each number is plenty for a cohort
                 arrays |= {
@@ -139,6 +151,7 @@ class Calibration:
                 fit["clear_above"],
                 tails,
                 fit["floors"],
+                Locals(arrays[f"{here}local_mean"], Tail(**fit["local_tail"])) if "local_tail" in fit else None,
             )
         return cls(models_id, header["models"], header["people"], header["twins_above"], sizes)
 

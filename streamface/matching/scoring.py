@@ -19,6 +19,8 @@ from streamface.threads import in_parallel
 CANDIDATES, SHORTLIST = 5, 16
 LIST_LENGTHS, COUNTED_AS = (1, 2, 16, 50, 150), (100, 50, 50, 80, 150)
 """A short list shows little of the likeness that shared light or a kind of face gives, so it counts as longer."""
+LOCAL_MARGIN = 5
+"""Once a camera's own strangers have shown that likeness, it counts at most so many times as long, as they are few."""
 RIVAL_SHARE = 0.75
 """A runner-up who is a match too, with this share of the leader's score, leaves it open who was seen."""
 SETTLED_SHARE = 0.01
@@ -62,11 +64,13 @@ class Shortlist:
     """A probe's likeliest `rows` of the list, with their normalised scores and `cohort.guise_factor`.
 
     The `whole` scores have no shared likeness taken away. Listed look-alikes must not rule each other out.
+    The `local` ones have, in its place, what each person gets from a fitted camera's strangers.
     """
 
     rows: np.ndarray
     scores: np.ndarray
     whole: np.ndarray
+    local: np.ndarray
     guise_factors: np.ndarray
     guised_excess: float
 
@@ -188,6 +192,9 @@ class Matcher:
             photos["shading"][leader], photos["grey"][leader].item(), probe.face
         )
         chance = max(chance, chance_of_any(log_wholes[leader] + math.log(lit_factor), people))
+        if fit.locals:
+            local_chance = float(fit.locals.tail.log_chance(found.local[leader]))
+            chance = max(chance, chance_of_any(local_chance, min(people, LOCAL_MARGIN * len(names))))
         return Scores(candidates, chance, rival, is_low, _flaw(probe) if is_poor else None, suits_poor_photo)
 
     def shortlist(self, probe: Probe, size: int, count: int) -> Shortlist:
@@ -202,11 +209,12 @@ class Matcher:
         rows = np.argpartition(-raw, min(count, len(raw)) - 1)[:count]
         if len(new := rows[np.isnan(norms[rows]).any(1)]):
             norms[new] = cohort.norms(people[new] @ fit.cohort_probes.T)
-        both = np.array([raw[rows] - self._shared_likeness(raw, cohort_scores), raw[rows]])
-        scores, whole = cohort.normalised(both, cohort.norms(cohort_scores), norms[rows], fit.least_deviation)
+        usual = people[rows] @ fit.locals.mean if fit.locals else 0
+        each = np.array([raw[rows] - self._shared_likeness(raw, cohort_scores), raw[rows], raw[rows] - usual])
+        scores, whole, local = cohort.normalised(each, cohort.norms(cohort_scores), norms[rows], fit.least_deviation)
         factors = cohort.guise_factor(people[rows], vector, fit.guise_axes, cohort_scores.std() + 1e-6)
         excess = float(cohort.guised_excess(cohort_scores, fit.guised))
-        return Shortlist(rows, scores, whole, factors, excess)
+        return Shortlist(rows, scores, whole, local, factors, excess)
 
     def _shared_likeness(self, raw: np.ndarray, cohort_scores: np.ndarray) -> np.ndarray:
         """The leader's own face under other names is no sign of a shared light."""
