@@ -7,7 +7,7 @@ import numpy as np
 
 from streamface.events import Candidate
 from streamface.matching import cohort
-from streamface.matching.calibration import Calibration
+from streamface.matching.calibration import Calibration, SizeFit
 from streamface.matching.evidence import SAME_FACE, SURELY_SAME_FACE, Aspect, Evidence, Probe
 from streamface.matching.shading import light_factor
 from streamface.matching.tails import chance_of_any
@@ -96,6 +96,13 @@ def _flaw(probe: Probe) -> str:
 
 def counted_length(people: int) -> int:
     return max(people, round(np.interp(people, LIST_LENGTHS, COUNTED_AS)))
+
+
+def _local_chance(fit: SizeFit, score: np.ndarray, people: int) -> float:
+    """That of one of a fitted camera's own strangers, or zero where no camera was fitted to the list."""
+    if not fit.locals:
+        return 0.0
+    return chance_of_any(float(fit.locals.tail.log_chance(score)), min(counted_length(people), LOCAL_MARGIN * people))
 
 
 def _is_open(scores: Scores, evidence: Evidence, allowed_chance: float) -> bool:
@@ -188,13 +195,9 @@ class Matcher:
         is_low = bool(not is_poor and is_usual and found.whole.max() < fit.floors[self._reconstructor])
         suits_poor_photo = is_low and _has_poor_photo(chosen(photos, is_rare), self.calibration)
         # The runners-up and the shading both tell of a shared light, so only the more cautious of the two holds.
-        lit_factor = factors[leader] * light_factor(
-            photos["shading"][leader], photos["grey"][leader].item(), probe.face
-        )
-        chance = max(chance, chance_of_any(log_wholes[leader] + math.log(lit_factor), people))
-        if fit.locals:
-            local_chance = float(fit.locals.tail.log_chance(found.local[leader]))
-            chance = max(chance, chance_of_any(local_chance, min(people, LOCAL_MARGIN * len(names))))
+        light = light_factor(photos["shading"][leader], photos["grey"][leader].item(), probe.face)
+        lit_chance = chance_of_any(log_wholes[leader] + math.log(factors[leader] * light), people)
+        chance = max(chance, lit_chance, _local_chance(fit, found.local[leader], len(names)))
         return Scores(candidates, chance, rival, is_low, _flaw(probe) if is_poor else None, suits_poor_photo)
 
     def shortlist(self, probe: Probe, size: int, count: int) -> Shortlist:
