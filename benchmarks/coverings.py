@@ -53,8 +53,8 @@ def infrared(head):
     return painted(lit + glints[..., None], ~oval(60, 50, 70), lit / 4, 12)
 
 
-def from_above(head):
-    """A flat warp that shortens the lower face and drops the nose, roughly as a high camera does."""
+def distorted(head):
+    """Shortens the lower face and drops the nose. No camera does just this: it stands for any look that is shared."""
     below = (ROWS - 52).clip(0, 70)
     nose = np.exp(-(((COLUMNS - 56) / 12) ** 2) - ((ROWS - 74) / 10) ** 2)
     rows = ROWS + 0.0035 * below**2 + 0.25 * (52 - ROWS).clip(0) - 6 * nose

@@ -149,7 +149,7 @@ def coverings(bench, faces, lists=40, strangers=216):
 
 
 def worn(bench, faces):
-    """Real coverings. Each person is a list of one in turn, and everyone else who wears the like is a stranger."""
+    """Real coverings and poses. Each person is a list of one in turn, and everyone else like them is a stranger."""
     for name, stems in tomllib.loads(Path(__file__).with_name("worn.toml").read_text()).items():
         people = bench.heads({stem: [faces / f"fairface/{stem}.webp"] for stem in stems.split()})
         heads = [each[0] for each in people.values()]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.coverings import from_above
+from benchmarks.coverings import distorted
 from benchmarks.false_alarms import Bench
 from benchmarks.figures import table
 from streamface.events import Observer
@@ -29,8 +29,8 @@ RATES = (0.001, 0.01, 0.1)
 LISTS = {
     "Ten": (np.asarray, 10, 0),
     "One": (np.asarray, 1, 0),
-    "One, from above": (from_above, 1, 0),
-    "Three from above, among nine": (from_above, 3, SPARE),
+    "One, distorted": (distorted, 1, 0),
+    "Three distorted, among nine": (distorted, 3, SPARE),
 }
 
 
