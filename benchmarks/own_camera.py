@@ -36,7 +36,7 @@ LISTS = {
 
 def outcomes(matcher, listed, strangers, rate):
     """Whether each listed person is named, and each stranger's chance."""
-    scores = zip(matcher.watchlist.names, map(matcher.score_probe, listed), strict=False)
+    scores = zip(matcher.watchlist.names[: len(listed)], map(matcher.score_probe, listed), strict=True)
     allowed = RECORDED_SHARES.final * rate
     named = [decide(each, allowed)[0] == "match" and each.candidates[0].person == name for name, each in scores]
     return named, [matcher.score_probe(probe).chance for probe in strangers]

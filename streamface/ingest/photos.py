@@ -88,7 +88,7 @@ def read_photo(file: Path | io.BytesIO, *, max_side: int | None = None) -> np.nd
             check_size(*opened.size)
             if max_side:
                 opened.draft(None, (max_side // 2, max_side // 2))
-            opened.load()
+            opened.load()  # damage to the pixels must not pass for a bad tag
             with suppress(*_BAD_TAG):  # it turns the pixels first, and then writes every tag out again
                 ImageOps.exif_transpose(opened, in_place=True)
             image = _as_rgb(opened)
